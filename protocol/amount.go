@@ -89,7 +89,8 @@ func convertAmount(number, unit string, shift int) (Msat, error) {
 }
 
 // Amount is a Msat that people write: in a flag, a file or a form.
-type Amount Msat
+// It is a struct so that decoders pass a bare number to UnmarshalText too.
+type Amount struct{ Msat }
 
 // UnmarshalText reads the amount with ParseAmount.
 func (a *Amount) UnmarshalText(text []byte) error { return a.Set(string(text)) }
@@ -98,13 +99,10 @@ func (a *Amount) UnmarshalText(text []byte) error { return a.Set(string(text)) }
 func (a Amount) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // Set makes an Amount a command-line flag.
-func (a *Amount) Set(text string) error {
-	amount, err := ParseAmount(text)
-	*a = Amount(amount)
+func (a *Amount) Set(text string) (err error) {
+	a.Msat, err = ParseAmount(text)
 	return err
 }
-
-func (a Amount) String() string { return Msat(a).String() }
 
 // Type names the flag's value in help.
 func (Amount) Type() string { return "amount" }

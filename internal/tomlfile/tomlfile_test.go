@@ -1,0 +1,50 @@
+package tomlfile_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/souk-market/souk/internal/tomlfile"
+	"github.com/souk-market/souk/protocol"
+)
+
+type settings struct {
+	Price   protocol.Amount   `toml:"price"`
+	Timeout tomlfile.Duration `toml:"timeout"`
+}
+
+func load(t *testing.T, text string) (loaded settings, err error) {
+	path := filepath.Join(t.TempDir(), "a.toml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	err = tomlfile.Load(path, &loaded)
+	return loaded, err
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, text := range []string{
+		"price = 50\ntimeout = '1m'",
+		"\ufeffprice = '50 sats'\r\n\r\ntimeout = '60S'\r\n",
+		"PRICE = '50000 msat'\nTimeout = '1m'\n",
+	} {
+		loaded, err := load(t, text)
+		require.NoError(t, err)
+		require.Equal(t, 50*protocol.Sat, loaded.Price.Msat)
+		require.Equal(t, time.Minute, loaded.Timeout.Duration)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"\nprise = 50":     `line 2: there is no setting "prise"`,
+		"timeout = 25":     "not a length of time",
+		"price = '5 euro'": `line 1: "euro" is not a bitcoin unit`,
+		"price = ":         "line 1",
+	} {
+		_, err := load(t, text)
+		require.ErrorContains(t, err, want)
+	}
+}

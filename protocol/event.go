@@ -1,0 +1,170 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+	"github.com/nbd-wtf/go-nostr/nip19"
+)
+
+// Event kinds.
+const (
+	KindProfile         = 0
+	KindContacts        = 3
+	KindDeletion        = 5
+	KindSeal            = 13
+	KindGiftWrap        = 1059
+	KindReview          = 7000
+	KindRelayList       = 10002
+	KindInboxList       = 10050
+	KindQuote           = 21990
+	KindEndpointRequest = 21991
+	KindEndpointReply   = 21992
+	KindRelayAuth       = 22242
+	KindHTTPAuth        = 27235
+	KindAssertion       = 30382
+	KindListing         = 31990
+)
+
+// Reasons for which CheckEvent refuses an event.
+var (
+	ErrMalformed    = errors.New("id, pubkey and sig must be lower-case hex of the right length")
+	ErrWrongID      = errors.New("the id is not the hash of the event")
+	ErrBadSignature = errors.New("the signature is wrong")
+)
+
+// CheckEvent verifies an event's id and signature.
+func CheckEvent(event *nostr.Event) error {
+	// libsecp256k1's binding panics on overlong input, so the shape comes first.
+	if !IsHex(event.ID, 32) || !IsHex(event.PubKey, 32) || !IsHex(event.Sig, 64) {
+		return ErrMalformed
+	}
+	if !event.CheckID() {
+		return ErrWrongID
+	}
+	if valid, _ := event.CheckSignature(); !valid {
+		return ErrBadSignature
+	}
+	return nil
+}
+
+// Sign sets an event's author, id and signature.
+func Sign(event *nostr.Event, secretKey string) error {
+	// go-nostr's own errors quote the key.
+	if !IsHex(secretKey, 32) || event.Sign(secretKey) != nil {
+		return errors.New("the secret key is not a valid key in lower-case hex")
+	}
+	return nil
+}
+
+// IsHex reports whether text is size bytes in lower-case hex.
+func IsHex(text string, size int) bool {
+	if len(text) != 2*size {
+		return false
+	}
+	for i := range len(text) {
+		if c := text[i]; (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+			return false
+		}
+	}
+	return true
+}
+
+// ParsePubKey reads a public key in hex or as an npub, and returns it in hex.
+func ParsePubKey(text string) (string, error) {
+	key := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "nostr:")
+	if IsHex(key, 32) {
+		return key, nil
+	}
+	if strings.HasPrefix(key, "nsec1") {
+		return "", errors.New("that is a secret key (nsec); give the public key (npub or hex)")
+	}
+	if strings.HasPrefix(key, "npub1") {
+		if _, value, err := nip19.Decode(key); err == nil {
+			if decoded, _ := value.(string); IsHex(decoded, 32) {
+				return decoded, nil
+			}
+		}
+	}
+	return "", fmt.Errorf("%.16q… is not a public key; give 64 hex digits or an npub", text)
+}
+
+// Npub writes a hex public key for people.
+func Npub(pubKey string) string {
+	npub, _ := nip19.EncodePublicKey(pubKey)
+	return npub
+}
+
+func timestamp(t time.Time) nostr.Timestamp { return nostr.Timestamp(t.Unix()) }
+
+// tagReader reads tags that may appear only once, and keeps the first error.
+type tagReader struct {
+	tags nostr.Tags
+	err  error
+}
+
+func (r *tagReader) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (r *tagReader) optional(name string) (value string, found bool) {
+	for _, tag := range r.tags {
+		if len(tag) == 0 || tag[0] != name {
+			continue
+		}
+		if found {
+			r.fail("the %.20q tag is repeated", name)
+		}
+		found = true
+		if len(tag) > 1 {
+			value = tag[1]
+		}
+	}
+	return value, found
+}
+
+func (r *tagReader) text(name string) string {
+	value, _ := r.optional(name)
+	if value == "" {
+		r.fail("the %q tag is missing", name)
+	}
+	return value
+}
+
+// number reads a whole number from least to most.
+func (r *tagReader) number(name string, least, most int64) int64 {
+	text := r.text(name)
+	value, err := strconv.ParseUint(text, 10, 63)
+	if err != nil || int64(value) < least || int64(value) > most {
+		r.fail("the %q tag is not a whole number from %d to %d", name, least, most)
+	}
+	return int64(value)
+}
+
+func readTag[T any](r *tagReader, name string, parse func(string) (T, error)) T {
+	value, err := parse(r.text(name))
+	if err != nil {
+		r.fail("the %q tag: %w", name, err)
+	}
+	return value
+}
+
+func exactPubKey(text string) (string, error) {
+	if !IsHex(text, 32) {
+		return "", errors.New("the key is not 64 lower-case hex digits")
+	}
+	return text, nil
+}
+
+func wantKind(event *nostr.Event, kind int) error {
+	if event.Kind != kind {
+		return fmt.Errorf("the event is of kind %d, not %d", event.Kind, kind)
+	}
+	return nil
+}
