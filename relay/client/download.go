@@ -84,7 +84,7 @@ func (r *Relay) finishSecond(ctx context.Context, filter nostr.Filter, count int
 		return nil
 	}
 	second := *filter.Until
-	info, _ := r.Info(ctx) // a relay without the document offers nothing and states no limit
+	info, _ := r.CachedInfo(ctx) // a relay without the document offers nothing and states no limit
 	if info.Supports(77) {
 		var have []Item
 		for id := range passed {
@@ -97,7 +97,7 @@ func (r *Relay) finishSecond(ctx context.Context, filter nostr.Filter, count int
 		}
 	}
 
-	full := count >= min(pageSize, cmp.Or(info.Limitation.MaxLimit, pageSize))
+	full := count >= info.PageSize(pageSize)
 	if !full && hasEarlier(filter) {
 		// A relay that kept older events off the page had no room left on it.
 		filter.Until, filter.Limit = new(second-1), 1
@@ -120,16 +120,17 @@ func (r *Relay) page(ctx context.Context, filter nostr.Filter) ([]*nostr.Event, 
 		defer cancel()
 		events, err := r.Query(ctx, filter)
 		switch {
-		case errors.Is(err, errFlooded) && len(events) > 0:
+		case errors.Is(err, ErrFlooded) && len(events) > 0:
 			return events, nil // large events make a short page
 		case IsFinal(err), refusedAs(err, "auth-required"), errors.Is(err, ErrClosed), r.neverConnected():
 			return nil, backoff.Permanent(err)
 		}
 		return events, err
-	}, backoff.WithBackOff(newBackoff()), backoff.WithMaxTries(pageAttempts))
+	}, backoff.WithBackOff(NewBackoff()), backoff.WithMaxTries(pageAttempts))
 }
 
-func newBackoff() *backoff.ExponentialBackOff {
+// NewBackoff returns the delays between tries at a relay: 100 ms, doubling to 10 s.
+func NewBackoff() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{
 		InitialInterval:     100 * time.Millisecond,
 		RandomizationFactor: 0.5,

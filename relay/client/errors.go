@@ -14,8 +14,8 @@ var (
 	// ErrIncomplete means that a download left events out, because more share
 	// one second than fit in the relay's page and it offers no way to list them.
 	ErrIncomplete = errors.New("the relay holds more events from one second than it will send")
-
-	errFlooded = errors.New("the relay sent more than can be held")
+	// ErrFlooded means that the answer to one request passed 16 MiB.
+	ErrFlooded = errors.New("the relay sent more than can be held")
 )
 
 // Refusal is a relay's "no" to an event or a request.

@@ -9,9 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-const maxInfoSize = 1 << 20
+const (
+	maxInfoSize  = 1 << 20
+	infoLifetime = time.Minute
+)
 
 // Info is a relay's NIP-11 description of itself. Nothing in it is verified.
 type Info struct {
@@ -31,6 +35,14 @@ func (i Info) Supports(nip int) bool {
 	return slices.ContainsFunc(i.SupportedNIPs, func(n any) bool { return fmt.Sprint(n) == strconv.Itoa(nip) })
 }
 
+// PageSize returns the most events that the relay will send for a filter with limit.
+func (i Info) PageSize(limit int) int {
+	if i.Limitation.MaxLimit > 0 {
+		return min(limit, i.Limitation.MaxLimit)
+	}
+	return limit
+}
+
 // Info fetches the relay's NIP-11 document.
 func (r *Relay) Info(ctx context.Context) (Info, error) {
 	info, err := r.fetchInfo(ctx)
@@ -38,6 +50,54 @@ func (r *Relay) Info(ctx context.Context) (Info, error) {
 		return Info{}, fmt.Errorf("fetch the relay's NIP-11 document: %w", err)
 	}
 	return info, nil
+}
+
+// description is one fetch of the document, made for CachedInfo.
+type description struct {
+	started time.Time
+	done    chan struct{}
+	info    Info
+	err     error
+}
+
+func (d *description) finished() bool {
+	select {
+	case <-d.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// CachedInfo is Info for a busy path. It waits only for the first fetch on each
+// connection, and for at most half the timeout; later ones run in the background.
+func (r *Relay) CachedInfo(ctx context.Context) (Info, error) {
+	d := r.describe()
+	if !d.finished() {
+		pause(ctx, time.Until(d.started.Add(r.options.Timeout/2)), d.done)
+	}
+	if !d.finished() {
+		return Info{}, ErrNoAnswer
+	}
+	return d.info, d.err
+}
+
+// describe returns the latest finished fetch, or else the one in progress.
+func (r *Relay) describe() *description {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latestInfo == nil || time.Since(r.latestInfo.started) > infoLifetime {
+		d := &description{started: time.Now(), done: make(chan struct{})}
+		r.earlierInfo, r.latestInfo = r.latestInfo, d
+		go func() {
+			defer close(d.done)
+			d.info, d.err = r.Info(r.ctx)
+		}()
+	}
+	if r.earlierInfo != nil && !r.latestInfo.finished() {
+		return r.earlierInfo
+	}
+	return r.latestInfo
 }
 
 func (r *Relay) fetchInfo(ctx context.Context) (info Info, err error) {

@@ -29,7 +29,7 @@ func (b *mailbox) put(m message) {
 		return
 	}
 	if b.size += m.size(); b.size > maxBacklog {
-		b.err = errFlooded
+		b.err = ErrFlooded
 	} else {
 		b.messages = append(b.messages, m)
 	}

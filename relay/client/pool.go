@@ -90,11 +90,14 @@ func (p *Pool) Ask(ctx context.Context, ask func(ctx context.Context, r *Relay, 
 			awaited++
 		}
 		go func() {
+			size := 0
 			err := r.timed(ctx, func(ctx context.Context) error {
 				return ask(ctx, r, func(event *nostr.Event) {
 					mu.Lock()
 					defer mu.Unlock()
-					answers[i].Events = append(answers[i].Events, event)
+					if size += Size(event); size <= maxBacklog {
+						answers[i].Events = append(answers[i].Events, event)
+					}
 				})
 			})
 			mu.Lock()
@@ -151,4 +154,17 @@ func (r *Relay) timed(ctx context.Context, ask func(context.Context) error) erro
 	defer r.mu.Unlock()
 	r.lagging = ctx.Err() != nil || r.lagging && err != nil
 	return err
+}
+
+// Size estimates the bytes of memory that an event takes.
+func Size(event *nostr.Event) int {
+	const perEvent, perTag, perValue = 512, 104, 16
+	size := perEvent + len(event.Content)
+	for _, tag := range event.Tags {
+		size += perTag
+		for _, value := range tag {
+			size += perValue + len(value)
+		}
+	}
+	return size
 }

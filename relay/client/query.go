@@ -36,13 +36,14 @@ func (r *Relay) QueryEach(ctx context.Context, filters nostr.Filters, each func(
 	return r.do(ctx, func(c *conn) error {
 		box, err := r.subscribe(ctx, c, filters, func(raw []byte) error {
 			if bytes += len(raw) + messageOverhead; bytes > maxBacklog {
-				return errFlooded
+				return ErrFlooded
 			}
 			if len(seen) == room {
 				return nil
 			}
 			if event, ok := r.verifier.accept(raw, filters); ok && !seen[event.ID] {
 				seen[event.ID] = true
+				bytes += max(0, Size(event)-len(raw)) // many small tags take far more room parsed
 				each(event)
 			}
 			return nil

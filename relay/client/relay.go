@@ -24,13 +24,16 @@ const (
 	maxQueries = 16
 )
 
+// DefaultTimeout is how long a pool waits for a relay unless told otherwise.
+const DefaultTimeout = 3 * time.Second
+
 // Options configures a Relay or a Pool.
 type Options struct {
 	// Dialer guards the connection. Set AllowPrivate for a relay that the owner chose.
 	Dialer netguard.Dialer
 	// Sign signs answers to NIP-42 challenges. Without it the client stays anonymous.
 	Sign func(*nostr.Event) error
-	// Timeout bounds one pooled query or one pooled publication. The default is 3 s.
+	// Timeout bounds one pooled query or one pooled publication.
 	Timeout time.Duration
 	// PingInterval is how often the connection is probed. The default is 30 s.
 	PingInterval time.Duration
@@ -38,7 +41,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.Timeout = cmp.Or(o.Timeout, 3*time.Second)
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	o.PingInterval = cmp.Or(o.PingInterval, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
@@ -63,6 +66,8 @@ type Relay struct {
 	failures  int
 	failedAt  time.Time
 	lagging   bool
+
+	latestInfo, earlierInfo *description
 }
 
 // New returns a client for the relay at address. It does not connect yet.
@@ -162,6 +167,9 @@ func (r *Relay) dial() {
 		r.dialErr, r.failedAt = fmt.Errorf("connect: %w", err), time.Now()
 		r.failures++
 	} else {
+		if r.conn != nil || r.dialErr != nil {
+			r.latestInfo, r.earlierInfo = nil, nil // it may have restarted with other settings
+		}
 		r.conn, r.dialErr, r.failures = newConn(r.ctx, ws, r.options.PingInterval), nil, 0
 		close(r.connected)
 		r.connected = make(chan struct{})

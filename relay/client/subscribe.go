@@ -27,7 +27,7 @@ func (r *Relay) Follow(ctx context.Context, filter nostr.Filter, catchUp func(co
 	ctx, cancel := r.bind(ctx)
 	defer cancel(nil)
 	filter.Limit, filter.LimitZero = 0, true
-	delays := newBackoff()
+	delays := NewBackoff()
 	for failures := 0; ; failures++ {
 		started := time.Now()
 		err := r.followOnce(ctx, filter, catchUp, each)
