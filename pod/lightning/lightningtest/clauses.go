@@ -21,6 +21,7 @@ var clauses = []struct {
 	{"a cancelled hold costs nothing", cancelledHold},
 	{"an open invoice can be cancelled but not settled", openInvoice},
 	{"expiry closes an open invoice but not a held one", expiry},
+	{"a hold outlasts the time for finding a route", outlastsTimeout},
 	{"a payment keeps within its limits", limits},
 	{"a payment outlives its caller", outlivesCaller},
 	{"many payments run at once", manyAtOnce},
@@ -155,6 +156,19 @@ func expiry(c *contract) {
 	c.invoiceIs(held, lightning.InvoiceHeld, held.Amount)
 	c.NoError(c.Payee.SettleInvoice(c.ctx, held.preimage))
 	c.succeeded(held, <-result)
+}
+
+func outlastsTimeout(c *contract) {
+	impatient := func(d *deal) { d.Timeout = 2 * time.Second }
+	settled, cancelled := c.invoice(impatient), c.invoice(impatient)
+	success, failure := c.hold(c.ctx, settled), c.hold(c.ctx, cancelled)
+	time.Sleep(cancelled.Timeout + 200*time.Millisecond)
+	c.inFlight(settled)
+	c.NoError(c.Payee.SettleInvoice(c.ctx, settled.preimage))
+	c.NoError(c.Payee.CancelInvoice(c.ctx, cancelled.Hash))
+	c.succeeded(settled, <-success)
+	c.failed(<-failure, true)
+	c.failed(c.lookup(cancelled), true)
 }
 
 func limits(c *contract) {
