@@ -1,0 +1,85 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/souk-market/souk/pod/job"
+)
+
+const pageSize = 500
+
+// Filter selects jobs. Zero fields select everything.
+type Filter struct {
+	Direction    job.Direction
+	Status       job.Status
+	Counterparty string
+	Since, Until time.Time // of creation; Until is excluded
+	Before       int64     // the Seq of the last job of the previous page
+}
+
+// List returns up to limit jobs, newest first.
+func (tx *Tx) List(filter Filter, limit int) ([]job.Job, error) {
+	if filter.Before == 0 {
+		filter.Before = math.MaxInt64
+	}
+	where, args := "seq < ?", []any{filter.Before}
+	and := func(condition string, values ...any) {
+		where, args = where+" AND "+condition, append(args, values...)
+	}
+	index := "NOT INDEXED"
+	if filter.Direction != "" || filter.Status != "" {
+		// Naming every value of the open column lets one index serve either filter.
+		index = "INDEXED BY jobs_by_status"
+		and("direction IN (?, ?)", oneOrAll(filter.Direction, job.Outgoing, job.Incoming)...)
+		and("status IN (?, ?, ?, ?)", oneOrAll(filter.Status, job.Statuses...)...)
+	}
+	if filter.Counterparty != "" {
+		index = "INDEXED BY jobs_by_counterparty"
+		and("counterparty_pubkey = ?", filter.Counterparty)
+	}
+	if !filter.Since.IsZero() {
+		and("created_at >= ?", filter.Since.UnixMilli())
+	}
+	if !filter.Until.IsZero() {
+		and("created_at < ?", filter.Until.UnixMilli())
+	}
+	return tx.jobs(selectJobs+"WHERE seq IN (SELECT seq FROM jobs "+index+" WHERE "+where+
+		" ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC", append(args, limit)...)
+}
+
+// oneOrAll always gives as many values as there are, so that the query stays the same.
+func oneOrAll[T comparable](chosen T, all ...T) (values []any) {
+	var none T
+	for _, value := range all {
+		if chosen != none {
+			value = chosen
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+// All yields every matching job, newest first, holding only a page at a time.
+func (l *Ledger) All(ctx context.Context, filter Filter) iter.Seq2[job.Job, error] {
+	return func(yield func(job.Job, error) bool) {
+		for {
+			page, err := Read(ctx, l, func(tx *Tx) ([]job.Job, error) { return tx.List(filter, pageSize) })
+			if err != nil {
+				yield(job.Job{}, err)
+				return
+			}
+			for _, j := range page {
+				if !yield(j, nil) {
+					return
+				}
+				filter.Before = j.Seq
+			}
+			if len(page) < pageSize {
+				return
+			}
+		}
+	}
+}

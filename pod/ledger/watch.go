@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/souk-market/souk/pod/job"
+)
+
+type watchers struct {
+	mu       sync.Mutex
+	byJob    map[string][]chan job.Job
+	everyone []func(job.Job)
+}
+
+// OnMove calls observe after each job's move is synced. It runs on the writer: it must be quick, and not write.
+func (w *watchers) OnMove(observe func(job.Job)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.everyone = append(w.everyone, observe)
+}
+
+// Await returns the job as soon as it is ready, or ErrNotFound. If ctx ends
+// first, it returns the job as it stands, with ctx's error. It hears only of
+// moves made through this Ledger.
+func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool) (j job.Job, err error) {
+	moves, stop := l.watch(id)
+	defer stop()
+	err = l.withReader(context.WithoutCancel(ctx), func(tx *Tx) error {
+		j, err = tx.Job(id)
+		return err
+	})
+	for err == nil && !ready(j) {
+		select {
+		case j = <-moves:
+		case <-l.closing:
+			err = ErrClosed
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return j, err
+}
+
+// Job returns a job as it stands, or ErrNotFound.
+func (l *Ledger) Job(ctx context.Context, id string) (job.Job, error) {
+	return Read(ctx, l, func(tx *Tx) (job.Job, error) { return tx.Job(id) })
+}
+
+func (w *watchers) watch(id string) (moves chan job.Job, stop func()) {
+	moves = make(chan job.Job, 1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byJob == nil {
+		w.byJob = map[string][]chan job.Job{}
+	}
+	w.byJob[id] = append(w.byJob[id], moves)
+	return moves, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.byJob[id] = slices.DeleteFunc(w.byJob[id], func(other chan job.Job) bool { return other == moves })
+		if len(w.byJob[id]) == 0 {
+			delete(w.byJob, id)
+		}
+	}
+}
+
+func (w *watchers) publish(moved []job.Job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, j := range moved {
+		for _, moves := range w.byJob[j.ID] {
+			select { // a watcher needs only the latest
+			case <-moves:
+			default:
+			}
+			moves <- j
+		}
+		for _, observe := range w.everyone {
+			observe(j)
+		}
+	}
+}
