@@ -1,0 +1,200 @@
+package rules_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/souk-market/souk/internal/tomlfile"
+	"github.com/souk-market/souk/pod/policy/rules"
+	"github.com/souk-market/souk/protocol"
+)
+
+const (
+	sat   = protocol.Sat
+	alice = "79be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798"
+	bob   = "c6047f9441ed7d6d3045406e95c07cd85c778e4b8cef3ca7abac09b95c709ee5"
+)
+
+var mondayNoon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+
+func load(t *testing.T, text string) (*rules.Judge, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "policy.toml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	set := rules.Default()
+	set.TimeZone = "UTC"
+	if err := tomlfile.Load(path, &set); err != nil {
+		return nil, err
+	}
+	return rules.Compile(set)
+}
+
+func cedar(policy string) string { return "cedar = '''\n" + policy + "'''" }
+
+func template(name string) string {
+	policy, _ := rules.Template(name)
+	return cedar(policy)
+}
+
+func TestVerdicts(t *testing.T) {
+	type change = func(*rules.Purchase, *rules.Situation)
+	price := func(price protocol.Msat) change {
+		return func(p *rules.Purchase, _ *rules.Situation) { p.Price = price }
+	}
+	after := func(d time.Duration) change {
+		return func(_ *rules.Purchase, s *rules.Situation) { s.Now = s.Now.Add(d) }
+	}
+	spent := func(total rules.Spending) change {
+		return func(_ *rules.Purchase, s *rules.Situation) { s.Spent = total }
+	}
+	const permit = "permit (principal, action, resource);"
+	for name, c := range map[string]struct {
+		file   string
+		change change
+		action rules.Action
+		reason string
+	}{
+		"a first small purchase":      {"", nil, rules.Run, "is low"},
+		"even at night":               {"", after(15 * time.Hour), rules.Run, "is low"},
+		"and after a mistake":         {"", func(_ *rules.Purchase, s *rules.Situation) { s.Attempts, s.Refusals = 1, 1 }, rules.Run, "is low"},
+		"not after many":              {"", func(_ *rules.Purchase, s *rules.Situation) { s.Attempts, s.Refusals = 9, 9 }, rules.Delay, "waits"},
+		"a middling one":              {"", price(300 * sat), rules.Delay, "waits a minute"},
+		"a large one":                 {"", price(990 * sat), rules.Ask, "approval"},
+		"a large one on the top tier": {"", func(p *rules.Purchase, s *rules.Situation) { p.Price, s.Tier = 990*sat, 4 }, rules.Run, "is low"},
+		"one of a burst":              {"", func(_ *rules.Purchase, s *rules.Situation) { s.Queued = 9000 * sat }, rules.Ask, "approval"},
+		"outside the owner's hours":   {`hours = "Sat–Sun 9:00 - 17:00"`, nil, rules.Delay, "waits"},
+		"over ask_above":              {"ask_above = 59", nil, rules.Ask, "over 59 sats"},
+
+		"the fee counts":        {"", price(990*sat + 1), rules.Deny, "1,000 sats a job"},
+		"a negative price":      {"", price(-sat), rules.Deny, "not an amount"},
+		"a price that wraps":    {"", price(1<<63 - 1), rules.Deny, "not an amount"},
+		"the day's last sat":    {"", spent(rules.Spending{Day: 9940 * sat}), rules.Ask, "approval"},
+		"a millisatoshi more":   {"", spent(rules.Spending{Day: 9940*sat + 1}), rules.Deny, "in 24 hours"},
+		"the window":            {"per_window = 100\nwindow = '1h'", spent(rules.Spending{Window: 41 * sat}), rules.Deny, "59 sats left of 100 sats in 1h"},
+		"a lifetime of nothing": {"lifetime = 0", nil, rules.Deny, "for life"},
+		"before expiry":         {"expires = '2030-01-08'", after(12*time.Hour - 1), rules.Run, "is low"},
+		"at expiry":             {"expires = '2030-01-07 13:00'\ntime_zone = 'Europe/Paris'", nil, rules.Deny, "expired"},
+		"a clock set back":      {"expires = '2030-01-08'", func(_ *rules.Purchase, s *rules.Situation) { s.ClockBehind = rules.Day }, rules.Deny, "expired"},
+		"a denied provider":     {"deny_providers = ['" + protocol.Npub(alice) + "']\nallow_providers = ['" + alice + "']", nil, rules.Deny, "deny list"},
+		"an unlisted provider":  {"allow_providers = ['" + bob + "']", nil, rules.Deny, "allow list"},
+		"a denied hashtag":      {"deny_hashtags = ['#TEXT']", nil, rules.Deny, `"text" is on the deny list`},
+		"an allowed hashtag":    {"allow_hashtags = ['images', 'text']", nil, rules.Run, "is low"},
+		"no allowed hashtag":    {"allow_hashtags = ['images']", nil, rules.Deny, "hashtags"},
+
+		"an empty policy":         {cedar(""), nil, rules.Deny, "no rule"},
+		"a forbid by npub":        {cedar(permit + `@id("not her") forbid (principal, action, resource == Provider::"` + protocol.Npub(alice) + `");`), nil, rules.Deny, "rule 2 (not her) forbids"},
+		"a forbid by hashtag":     {cedar(permit + `forbid (principal, action, resource) when { context["hashtags"] . containsAny(["x", "#Text"]) };`), nil, rules.Deny, "forbids"},
+		"a forbid that overflows": {cedar(permit + "forbid (principal, action, resource) when { context.amount_msat * 9223372036854775807 < 0 };"), nil, rules.Deny, "could not be evaluated"},
+		"totals include this one": {cedar(`permit (principal, action, resource) when { context.day_total_sats == 61 && context.now > datetime("2030-01-01") };`), spent(rules.Spending{Day: 1}), rules.Run, "permits"},
+		"a night shift":           {"hours = 'sunday 22:00-13:00'\n" + cedar("permit (principal, action, resource) when { context.in_hours };"), nil, rules.Run, "permits"},
+		"working hours":           {template("working-hours"), nil, rules.Run, "working hours"},
+		"after work":              {template("working-hours"), after(6 * time.Hour), rules.Deny, "no rule"},
+		"the weekend":             {template("working-hours"), after(-rules.Day), rules.Deny, "no rule"},
+		"work in another zone":    {"time_zone = 'Asia/Tokyo'\n" + template("working-hours"), nil, rules.Deny, "no rule"},
+		"an unanchored rank":      {template("reputable"), func(p *rules.Purchase, _ *rules.Situation) { p.Reputation = 99 }, rules.Deny, "no rule"},
+		"an anchored rank":        {template("reputable"), func(p *rules.Purchase, _ *rules.Situation) { p.Reputation, p.Anchored = 99, true }, rules.Run, "permits"},
+		"a large trial":           {template("try-small"), price(101 * sat), rules.Deny, "no rule"},
+		"the agent":               {template("schedules-only"), nil, rules.Deny, "no rule"},
+		"a schedule":              {template("schedules-only"), func(p *rules.Purchase, _ *rules.Situation) { p.Origin = rules.BySchedule }, rules.Run, "permits"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			judge, err := load(t, c.file)
+			require.NoError(t, err)
+			purchase := rules.Purchase{Provider: alice, Hashtags: []string{"Text"}, Price: 50 * sat, MaxFee: 10 * sat}
+			situation := rules.Situation{Now: mondayNoon}
+			if c.change != nil {
+				c.change(&purchase, &situation)
+			}
+			verdict := judge.Decide(purchase, situation)
+			require.Equal(t, c.action, verdict.Action, verdict.Reasons)
+			require.Contains(t, strings.Join(verdict.Reasons, "; "), c.reason)
+		})
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for file, want := range map[string]string{
+		"per_jobs = 5":                  "no setting",
+		"per_job = -5":                  "not an amount",
+		"per_window = 5":                "go together",
+		"heartbeat = '0s'":              "heartbeat",
+		"heartbeat_from = 'cron'":       "neither agent nor owner",
+		"time_zone = 'Paris'":           "not a time zone",
+		"hours = '9-5'":                 "hours:",
+		"hours = 'mo 09:00-17:00'":      "hours:",
+		"expires = '01/02/2030'":        "not a date",
+		"webhook = 'example.com'":       "webhook",
+		"deny_providers = ['alice']":    "deny_providers, entry 1",
+		"deny_hashtags = ['a, b']":      "not one hashtag",
+		cedar("permit (principal"):      "cedar:",
+		cedar(strings.Repeat(" ", 1e5)): "at most 64 KiB",
+		cedar("\nforbid (principal, action, resource) when { context.amount > 5 };"): "line 2",
+		cedar(`forbid (principal, action, resource) when { context.hour == "9" };`):  "cedar:",
+		cedar(`forbid (principal, action, resource == Provider::"alice");`):          "cedar:",
+		cedar(`forbid (principal == Buyer::"Agent", action, resource);`):             "Agent",
+		cedar(`forbid (principal, action == Action::"pay", resource);`):              "pay",
+		cedar("forbid (principal, action, resource) unless { context.in_hours };"):   "set hours too",
+	} {
+		_, err := load(t, file)
+		require.ErrorContains(t, err, want, "%.80s", file)
+	}
+}
+
+func TestShownRulesReadBackTheSame(t *testing.T) {
+	judge, err := load(t, `per_job = "1500 msat"
+		per_window = "2k"
+		window = "90m"
+		lifetime = 0
+		expires = "2030-01-31T10:00:00Z"
+		heartbeat = "30m"
+		deny_providers = ["`+protocol.Npub(bob)+`"]
+		`+template("try-small"))
+	require.NoError(t, err)
+	again, err := load(t, judge.Rules().TOML())
+	require.NoError(t, err)
+	require.Equal(t, judge.Rules(), again.Rules())
+}
+
+func TestPreviewShowsWhatChanges(t *testing.T) {
+	next, err := load(t, "per_job = 200\n"+cedar(`permit (principal, action, resource) when { context.hashtags.contains("translation") && context.weekday < 6 };`))
+	require.NoError(t, err)
+	preview := rules.Compare(rules.Default(), next, 0, mondayNoon)
+	require.Contains(t, preview.Diff, "+per_job = '200 sats'")
+	changes := map[string]string{}
+	for _, example := range preview.Examples {
+		changes[example.Purchase] = string(example.Before + " " + example.After)
+	}
+	require.Subset(t, changes, map[string]string{
+		"10 sats for #translation from a proven provider, Monday 11:00": "run run",
+		"the same for #anything-else":                                   "run deny",
+		"the same on Sunday 11:00":                                      "run deny",
+		"the same at 201 sats":                                          "run deny",
+	})
+}
+
+func TestTiersMoveOnlyLimitsThatTheOwnerLeftAlone(t *testing.T) {
+	set := rules.Default()
+	require.Equal(t, []protocol.Msat{1000 * sat, 10_000 * sat}, []protocol.Msat{set.PerJob.Msat, set.PerDay.Msat})
+	require.Equal(t, 2500*sat, set.MoveTier(rules.Tiers[0], rules.Tiers[1]).PerJob.Msat)
+	set.PerDay.Msat = 1200 * sat
+	require.Equal(t, set, set.MoveTier(rules.Tiers[0], rules.Tiers[1]))
+}
+
+func FuzzCompile(f *testing.F) {
+	for _, template := range rules.Templates() {
+		f.Add(template.Cedar, "mon-fri,sun 09:00-18:00", "2030-01-01")
+	}
+	f.Fuzz(func(t *testing.T, policy, hours, expires string) {
+		set := rules.Default()
+		set.Cedar, set.Hours, set.Expires = policy, hours, expires
+		if judge, err := rules.Compile(set); err == nil {
+			require.Equal(t, rules.Deny, judge.Decide(rules.Purchase{Price: 1001 * sat}, rules.Situation{Now: mondayNoon}).Action)
+			require.NotEmpty(t, rules.Compare(rules.Default(), judge, 0, mondayNoon).Examples)
+		}
+	})
+}

@@ -1,0 +1,3 @@
+// Anything within the limits.
+@id("within the limits")
+permit (principal, action, resource);
