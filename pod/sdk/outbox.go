@@ -25,6 +25,8 @@ type outboxEntry struct {
 	// Done names the relays that took or finally refused it. The rest of the
 	// configured ones are owed it, so a relay that is removed holds nothing up.
 	Done []string `json:"done,omitempty"`
+	// untried names the relays at which the first attempt has not ended.
+	untried map[string]bool
 }
 
 // outbox keeps each event until every relay has taken or finally refused it.
@@ -67,7 +69,10 @@ func (o *outbox) add(ctx context.Context, event *nostr.Event) error {
 	if o.ctx.Err() != nil {
 		return ErrClosed
 	}
-	entry := &outboxEntry{Version: outboxVersion, Event: event}
+	entry := &outboxEntry{Version: outboxVersion, Event: event, untried: map[string]bool{}}
+	for relay := range o.wake {
+		entry.untried[relay] = true
+	}
 	if err := o.put(ctx, entry); err != nil {
 		return fmt.Errorf("save the event in the outbox: %w", err)
 	}
@@ -84,19 +89,20 @@ func (o *outbox) add(ctx context.Context, event *nostr.Event) error {
 
 // record notes how one attempt to send an event to a relay ended.
 func (o *outbox) record(id, relay string, outcome error) {
-	if isPending(outcome) {
-		trySend(o.wake[relay], struct{}{})
-		return
-	}
-	if outcome != nil {
+	if client.IsFinal(outcome) {
 		o.log.Warn("a relay refused an event", "relay", relay, "event", id, "error", outcome)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if entry := o.entries[id]; entry != nil && !slices.Contains(entry.Done, relay) {
-		if entry.Done = append(entry.Done, relay); o.delivered(entry) {
-			o.remove(id)
-		}
+	entry := o.entries[id]
+	if entry == nil || slices.Contains(entry.Done, relay) {
+		return
+	}
+	delete(entry.untried, relay)
+	if isPending(outcome) {
+		trySend(o.wake[relay], struct{}{})
+	} else if entry.Done = append(entry.Done, relay); o.delivered(entry) {
+		o.remove(id)
 	}
 }
 
@@ -141,12 +147,12 @@ func (o *outbox) delivered(entry *outboxEntry) bool {
 	return true
 }
 
-// owed returns the events that relay has yet to take, oldest first.
+// owed returns the events that are to be sent to relay again, oldest first.
 func (o *outbox) owed(relay string) (events []*nostr.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, entry := range o.entries {
-		if !slices.Contains(entry.Done, relay) {
+		if !slices.Contains(entry.Done, relay) && !entry.untried[relay] {
 			events = append(events, entry.Event)
 		}
 	}

@@ -45,10 +45,7 @@ func (x *indexer) refresh(ctx context.Context) string {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if err == nil {
-		x.claimed = ""
-		if info.Supports(85) && protocol.IsHex(info.Self, 32) {
-			x.claimed = info.Self
-		}
+		x.claimed = votingKey(info)
 	}
 	if x.claimed == "" {
 		return ""
@@ -60,6 +57,15 @@ func (x *indexer) refresh(ctx context.Context) string {
 		}
 	}
 	return x.pinned
+}
+
+// votingKey returns the key under which a relay says that it ranks providers,
+// if it does. That claim is all that is believed, and it buys one vote.
+func votingKey(info client.Info) string {
+	if !info.Souk.Anchored || !info.Supports(85) || !protocol.IsHex(info.Self, 32) {
+		return ""
+	}
+	return info.Self
 }
 
 func (x *indexer) keys() (pinned, claimed string) {

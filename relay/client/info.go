@@ -26,6 +26,10 @@ type Info struct {
 	Limitation    struct {
 		MaxLimit int `json:"max_limit"`
 	} `json:"limitation"`
+	Souk struct {
+		// Anchored means that the relay's indexer signs ranks with Self.
+		Anchored bool `json:"anchored"`
+	} `json:"souk"`
 	// Raw is the whole document, for fields not named here.
 	Raw json.RawMessage `json:"-"`
 }

@@ -119,20 +119,21 @@ func (p *Pool) Ask(ctx context.Context, ask func(ctx context.Context, r *Relay, 
 
 type arrival struct{ awaited, answered bool }
 
-// await returns when all have finished, or a grace after the awaited ones have
-// and at least one relay has answered.
+// await returns when all have finished, or a grace after the awaited ones have.
+// Those must include an answer and make up half the pool: one quick relay does
+// not get to speak for several lagging ones.
 func await(ctx context.Context, finished <-chan arrival, all, awaited int) {
 	started := time.Now()
 	var grace <-chan time.Time
 	answered := false
-	for range all {
+	for count := 1; count <= all; count++ {
 		select {
 		case one := <-finished:
 			if one.awaited {
 				awaited--
 			}
 			answered = answered || one.answered
-			if awaited == 0 && answered && grace == nil {
+			if awaited == 0 && answered && 2*count >= all && grace == nil {
 				grace = time.After(min(max(time.Since(started), minGrace), maxGrace))
 			}
 		case <-grace:
