@@ -32,7 +32,7 @@ var (
 )
 
 // lowscrypt makes the throwaway wallets quick to create and open; it changes nothing else.
-const buildTags = "-tags=invoicesrpc,routerrpc,lowscrypt"
+const buildTags = "-tags=invoicesrpc,routerrpc,walletrpc,lowscrypt"
 
 // Progress reports a step of Build or Start.
 type Progress struct {
