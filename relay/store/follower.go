@@ -1,0 +1,216 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+
+	"github.com/nbd-wtf/go-nostr"
+	"golang.org/x/sync/errgroup"
+)
+
+// Follower keeps its own state in step with the store, from small digests of the events it cares about.
+//
+// Added and Removed are called one at a time, in commit order, after the sync and before
+// the publisher is answered. They hold up the writer, so they must be quick and must not
+// write to the store. A digest is only lent to them. A replacement is added before
+// the version it replaces is removed.
+type Follower interface {
+	// DigestVersion changes whenever Digest would give another result for some event.
+	DigestVersion() string
+	// Digest returns what the follower needs of an event, or nothing if it has no use for it.
+	// It is pure, and is called concurrently, off the writer.
+	Digest(*nostr.Event) []byte
+	Added(id [32]byte, digest []byte)
+	Removed(id [32]byte, digest []byte)
+}
+
+func (s *Store) digest(event *nostr.Event) []byte {
+	if s.opts.Follower == nil {
+		return nil
+	}
+	if digest := s.opts.Follower.Digest(event); len(digest) > 0 {
+		return digest
+	}
+	return nil
+}
+
+// feed carries changes to the follower. Only the writer touches it.
+type feed struct {
+	to      Follower // set once the follower has caught up
+	holding bool     // it is catching up
+	held    []heldChange
+}
+
+type heldChange struct {
+	id      [32]byte
+	digest  []byte
+	removed bool
+}
+
+func (f *feed) pass(c change) {
+	if c.digest != nil {
+		f.send(heldChange{c.record.ID(), c.digest, c.removed})
+	}
+}
+
+func (f *feed) send(c heldChange) {
+	switch {
+	case f.holding:
+		f.held = append(f.held, c)
+	case f.to == nil:
+	case c.removed:
+		f.to.Removed(c.id, c.digest)
+	default:
+		f.to.Added(c.id, c.digest)
+	}
+}
+
+// Follow tells the follower of everything stored, in no particular order, and returns once it has
+// caught up. From then on it hears of every change. The store serves meanwhile. Call it once.
+func (s *Store) Follow(ctx context.Context) error {
+	follower := s.opts.Follower
+	if follower == nil {
+		return nil
+	}
+	if err := s.refreshDigests(ctx); err != nil {
+		return err
+	}
+	var view *View
+	if err := s.betweenBatches(func() { view, s.feed.holding = s.View(), true }); err != nil {
+		return err
+	}
+	replayErr := view.each([]byte{digestSpace}, func(key, digest []byte) error {
+		follower.Added([32]byte(key[1:]), digest)
+		return ctx.Err()
+	})
+	view.Close()
+	err := s.betweenBatches(func() {
+		held := s.feed.held
+		if s.feed = (feed{}); replayErr == nil {
+			s.feed.to = follower
+		}
+		for _, c := range held {
+			s.feed.send(c)
+		}
+	})
+	if replayErr != nil {
+		return replayErr
+	}
+	return err
+}
+
+// betweenBatches runs f on the writer, when all that is committed has been passed on.
+func (s *Store) betweenBatches(f func()) error {
+	result := make(chan error, 1)
+	s.enqueue(job{func(*batch) error { return nil }, func(err error) {
+		if err == nil {
+			f()
+		}
+		result <- err
+	}})
+	return <-result
+}
+
+// markDigests records, with this run's first event, whether the stored digests still cover everything.
+func (b *batch) markDigests() {
+	if b.digestsMarked {
+		return
+	}
+	b.digestsMarked = true
+	switch follower := b.store.opts.Follower; {
+	case follower != nil && b.version == 0:
+		b.set(digestVersionKey, []byte(follower.DigestVersion()))
+	case follower == nil || string(b.read(digestVersionKey)) != follower.DigestVersion():
+		b.delete(digestVersionKey)
+	}
+}
+
+// refreshDigests digests every event again, unless the stored digests are all current.
+func (s *Store) refreshDigests(ctx context.Context) error {
+	view := s.View()
+	defer view.Close()
+	current := []byte(s.opts.Follower.DigestVersion())
+	stored, err := view.get(digestVersionKey)
+	if err != nil || view.version == 0 || stored != nil && bytes.Equal(stored, current) {
+		return err
+	}
+	s.opts.Logger.Info("reading every event again for the indexer")
+	err = s.run(ctx, func(b *batch) error {
+		b.delete(digestVersionKey) // so that an interrupted run is not taken for either version
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	workers, workCtx := errgroup.WithContext(ctx)
+	workers.SetLimit(runtime.GOMAXPROCS(0) + 1) // one may be waiting for the disk
+	var chunk []Record
+	flush := func() {
+		records := chunk
+		chunk = nil
+		workers.Go(func() error { return s.redigest(workCtx, records) })
+	}
+	err = view.Scan(workCtx, func(r Record) error {
+		if chunk = append(chunk, bytes.Clone(r)); len(chunk) == chunkSize {
+			flush()
+		}
+		return nil
+	})
+	flush()
+	if workErr := workers.Wait(); workErr != nil {
+		return workErr
+	}
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, func(b *batch) error {
+		b.set(digestVersionKey, current)
+		return nil
+	})
+}
+
+func (s *Store) redigest(ctx context.Context, records []Record) error {
+	prepared, err := s.prepareStored(records)
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, func(b *batch) error {
+		for _, p := range prepared {
+			id := p.Record.ID()
+			digestKey := key(digestSpace, id[:])
+			b.reserve(keyBytes + len(p.digest))
+			switch {
+			case bytes.Equal(b.read(digestKey), p.digest):
+			case p.digest == nil:
+				b.delete(digestKey)
+			case b.read(key(idSpace, id[:])) != nil: // it may have been removed since it was read
+				b.set(digestKey, p.digest)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Store) prepareStored(records []Record) ([]Prepared, error) {
+	prepared := make([]Prepared, len(records))
+	for i, record := range records {
+		event, err := record.Event()
+		if err != nil {
+			return nil, err
+		}
+		prepared[i] = Prepared{Record: record, digest: s.digest(event)}
+	}
+	return prepared, nil
+}
+
+// Scan lends visit every stored record, gift wraps and expired ones included, in the order of the disk.
+func (v *View) Scan(ctx context.Context, visit func(Record) error) error {
+	return v.each([]byte{listSpace}, func(_, value []byte) error {
+		if err := ctx.Err(); err != nil || len(value) == termSize {
+			return err
+		}
+		return visit(value)
+	})
+}

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+)
+
+// keepUp removes expired events, which readers already pass over, and keeps bans and events in step.
+func (s *Store) keepUp(ctx context.Context) {
+	defer close(s.upkeepDone)
+	report := func(task string, err error) {
+		if err != nil && ctx.Err() == nil {
+			s.opts.Logger.Warn("storage upkeep failed", "task", task, "error", err)
+		}
+	}
+	report("bans", s.settleBans(ctx))
+	everySecond, everyHour := time.Tick(time.Second), time.Tick(time.Hour)
+	var swept nostr.Timestamp
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-everySecond:
+			// Starting near the last sweep skips the markers it left. A failure is reported by the hourly one.
+			if now := s.now(); s.sweep(ctx, max(swept-60, 0)) == nil {
+				swept = now
+			}
+		case <-everyHour:
+			report("expiry", s.sweep(ctx, 0))
+			report("bans", s.settleBans(ctx))
+		}
+	}
+}
+
+// sweep removes the events that have expired since a time.
+func (s *Store) sweep(ctx context.Context, since nostr.Timestamp) error {
+	view := s.View()
+	defer view.Close()
+	var due [][32]byte
+	err := view.eachFrom([]byte{expirySpace}, key(expirySpace, timeBytes(since)), func(key, _ []byte) error {
+		if nostr.Timestamp(bigEndian.Uint64(key[1:])) > view.now {
+			return errStop
+		}
+		due = append(due, [32]byte(key[1+timeSize:]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return inChunks(ctx, s, due, func(b *batch, id [32]byte) error {
+		b.removeID(id)
+		return nil
+	})
+}
+
+// inChunks applies a change for each item, letting other writes in between.
+func inChunks[T any](ctx context.Context, s *Store, items []T, apply func(*batch, T) error) error {
+	for chunk := range slices.Chunk(items, chunkSize) {
+		err := s.run(ctx, func(b *batch) error {
+			if b.diskExhausted() {
+				return ErrDiskFull
+			}
+			for _, item := range chunk {
+				if err := apply(b, item); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureDisk looks before each batch, because Badger writes through
+// memory maps, where a full disk is a fatal signal rather than an error.
+func (b *batch) measureDisk() {
+	free, err := freeDisk(b.store.dir)
+	if err != nil {
+		free = math.MaxUint64 // some file systems cannot say
+	}
+	if least := b.store.opts.MinFreeDisk; free < least && b.freeDisk >= least {
+		b.store.opts.Logger.Error("the disk is nearly full; new events are refused until space is freed", "free_bytes", free, "min_free_bytes", least)
+	}
+	b.freeDisk = free
+}
+
+// diskExhausted reports whether even the writes that lead to freeing space must wait.
+func (b *batch) diskExhausted() bool { return b.freeDisk < b.store.opts.MinFreeDisk/2 }

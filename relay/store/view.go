@@ -1,0 +1,153 @@
+package store
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/nbd-wtf/go-nostr"
+)
+
+// snapshots tracks the versions being read, which compaction must spare.
+type snapshots struct {
+	mu     sync.Mutex
+	latest uint64
+	open   map[uint64]int
+}
+
+func (s *snapshots) acquire() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[s.latest]++
+	return s.latest
+}
+
+func (s *snapshots) release(version uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open[version]--; s.open[version] == 0 {
+		delete(s.open, version)
+	}
+}
+
+// advance publishes a version and returns the oldest one still needed.
+func (s *snapshots) advance(version uint64) (oldest uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latest, oldest = version, version
+	for open := range s.open {
+		oldest = min(oldest, open)
+	}
+	return oldest
+}
+
+// View is the store as of one commit. It is for one goroutine, which must close it.
+type View struct {
+	store   *Store
+	txn     *badger.Txn
+	version uint64
+	now     nostr.Timestamp
+}
+
+// View takes a snapshot, which is cheap.
+func (s *Store) View() *View { return s.view(false) }
+
+func (s *Store) view(writable bool) *View {
+	version := s.snapshots.acquire()
+	return &View{store: s, txn: s.db.NewTransactionAt(version, writable), version: version, now: s.now()}
+}
+
+func (s *Store) now() nostr.Timestamp { return nostr.Timestamp(s.opts.Now().Unix()) }
+
+// Version numbers the snapshot: it holds the events announced with this version or a lower one.
+func (v *View) Version() uint64 { return v.version }
+
+// Close releases the snapshot.
+func (v *View) Close() {
+	v.txn.Discard()
+	v.store.snapshots.release(v.version)
+}
+
+// Get returns the event with this id, or nil if the reader may see none.
+func (v *View) Get(id [32]byte, access Access) (Record, error) {
+	record, err := v.byID(id)
+	if record == nil || record.expired(v.now) || !access.Allows(record) {
+		return nil, err
+	}
+	return record, nil
+}
+
+// get returns nil for a missing key, and only then.
+func (v *View) get(key []byte) ([]byte, error) {
+	item, err := v.txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return valueOf(item)
+}
+
+// valueOf lends an item's value for as long as the item lasts. Badger has
+// copied it into the item already, so a further copy would be waste.
+func valueOf(item *badger.Item) (value []byte, err error) {
+	err = item.Value(func(lent []byte) error {
+		value = lent
+		return nil
+	})
+	if value == nil && err == nil {
+		value = []byte{}
+	}
+	return value, err
+}
+
+// errStop ends each early, without an error.
+var errStop = errors.New("stop")
+
+// each lends visit every key that has the prefix, with its value.
+func (v *View) each(prefix []byte, visit func(key, value []byte) error) error {
+	return v.eachFrom(prefix, prefix, visit)
+}
+
+func (v *View) eachFrom(prefix, first []byte, visit func(key, value []byte) error) error {
+	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	defer it.Close()
+	for it.Seek(first); it.Valid(); it.Next() {
+		value, err := valueOf(it.Item())
+		if err == nil {
+			err = visit(it.Item().Key(), value)
+		}
+		if errors.Is(err, errStop) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// locate finds where an event is stored without reading it.
+func (v *View) locate(id [32]byte) (e entry, found bool, err error) {
+	value, err := v.get(key(idSpace, id[:]))
+	if value == nil {
+		return e, false, err
+	}
+	e.home = list(value)
+	copy(e.position[:], value[len(e.home):])
+	copy(e.position[timeSize:], id[:])
+	return e, true, nil
+}
+
+func (v *View) byID(id [32]byte) (Record, error) {
+	e, found, err := v.locate(id)
+	if !found {
+		return nil, err
+	}
+	return v.at(e.home, &e.position)
+}
+
+func (v *View) at(home list, p *position) (Record, error) {
+	return v.get(key(listSpace, home[:], p[:]))
+}
