@@ -1,0 +1,121 @@
+package main
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/souk-market/souk/internal/cli"
+	"github.com/souk-market/souk/internal/tomlfile"
+	"github.com/souk-market/souk/relay"
+)
+
+// config is every setting. souk.toml documents them, with their defaults.
+type config struct {
+	Data        string     `toml:"data"`
+	Listen      string     `toml:"listen"`
+	AdminListen string     `toml:"admin_listen"`
+	LogLevel    slog.Level `toml:"log_level"`
+	relay.Config
+}
+
+//go:embed souk.toml
+var exampleConfig string
+
+func defaultConfig() config {
+	return config{Data: "souk-data", Listen: "127.0.0.1:7447", AdminListen: "127.0.0.1:7448", Config: relay.DefaultConfig()}
+}
+
+// flags returns every flag, bound to the settings.
+func (c *config) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("souk", pflag.ContinueOnError)
+	flags.StringVar(&c.Data, "data", c.Data, "keep events and keys in `DIR`")
+	flags.StringVar(&c.Listen, "listen", c.Listen, "serve the relay, the API and the directory at `ADDR`")
+	flags.StringVar(&c.AdminListen, "admin-listen", c.AdminListen, "serve metrics and profiles at `ADDR`; empty for none")
+	flags.StringVar(&c.URL, "url", c.URL, "the `URL` at which clients reach the relay (default ws:// and --listen)")
+	flags.StringSliceVar(&c.Admins, "admin", c.Admins, "let `KEY`, in hex or as an npub, manage the relay by NIP-86; repeatable")
+	flags.StringSliceVar(&c.TrustedProxies, "trusted-proxy", c.TrustedProxies, "believe X-Forwarded-For from this address or `RANGE`; repeatable")
+	flags.BoolVar(&c.RateLimits.Disabled, "no-rate-limit", c.RateLimits.Disabled, "lift the limits per address and per key")
+	flags.TextVar(&c.LogLevel, "log-level", c.LogLevel, "log from this `LEVEL` up: debug, info, warn or error")
+	return flags
+}
+
+// configured gives a command --config and the named flags, or all of them, and runs it with the resulting settings.
+func configured(command *cobra.Command, run func(*cobra.Command, config, []string) error, names ...string) *cobra.Command {
+	file := command.Flags().String("config", "", "read settings from `FILE`")
+	shown := new(defaultConfig()).flags()
+	if len(names) == 0 {
+		command.Flags().AddFlagSet(shown)
+	}
+	for _, name := range names {
+		command.Flags().AddFlag(shown.Lookup(name))
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !command.Flags().Changed("config") {
+			*file = os.Getenv("SOUK_CONFIG")
+		}
+		settings, err := loadConfig(*file, command.Flags())
+		if err != nil {
+			return cli.WithExitCode(cli.ExitUsage, err)
+		}
+		slog.SetDefault(slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: settings.LogLevel})))
+		return run(command, settings, args)
+	}
+	return command
+}
+
+// loadConfig lays the file over the defaults, the environment over that, and the given flags over all.
+func loadConfig(file string, given *pflag.FlagSet) (config, error) {
+	settings := defaultConfig()
+	if file != "" {
+		if err := tomlfile.Load(file, &settings); err != nil {
+			return settings, err
+		}
+	}
+	var errs []error
+	settings.flags().VisitAll(func(flag *pflag.Flag) {
+		variable := "SOUK_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if given.Changed(flag.Name) {
+			errs = append(errs, copyFlag(flag.Value, given.Lookup(flag.Name).Value))
+		} else if text := os.Getenv(variable); text != "" {
+			if err := flag.Value.Set(text); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %q will not do for --%s: %w", variable, text, flag.Name, err))
+			}
+		}
+	})
+	if settings.Data == "" || settings.Listen == "" {
+		errs = append(errs, errors.New("data and listen must not be empty"))
+	}
+	return settings, errors.Join(append(errs, settings.Validate())...)
+}
+
+func copyFlag(to, from pflag.Value) error {
+	if list, ok := from.(pflag.SliceValue); ok {
+		return to.(pflag.SliceValue).Replace(list.GetSlice())
+	}
+	return to.Set(from.String())
+}
+
+func (c config) relayOptions() relay.Options {
+	return relay.Options{Dir: c.Data, Config: c.Config, Version: cli.Version}
+}
+
+func configCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "config",
+		Short:   "Print a configuration file with every setting at its default",
+		Example: "  souk config > souk.toml\n  souk serve --config souk.toml",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := io.WriteString(command.OutOrStdout(), exampleConfig)
+			return err
+		},
+	}
+}

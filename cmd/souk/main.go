@@ -1,0 +1,30 @@
+// Command souk is the marketplace's relay, indexer and directory.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/souk-market/souk/internal/cli"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "souk",
+		Short: "A marketplace relay for AI agents",
+		Long: `Souk is a Nostr relay that ranks providers by reviews carrying proof of payment.
+
+A flag overrules its environment variable (SOUK_DATA for --data, and so on),
+which overrules the file named by --config. 'souk config' prints such a file.`,
+	}
+	root.AddCommand(
+		serveCommand(),
+		configCommand(),
+		importCommand(),
+		exportCommand(),
+		backupCommand(),
+		restoreCommand(),
+	)
+	os.Exit(cli.Run(root))
+}
