@@ -14,6 +14,7 @@ import (
 	"github.com/cedar-policy/cedar-go/x/exp/schema"
 	"github.com/cedar-policy/cedar-go/x/exp/schema/validate"
 
+	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -105,15 +106,20 @@ func respell(rule string) (respelled string, err error) {
 	}), err
 }
 
-func (j *Judge) request(purchase Purchase, situation Situation) cedar.Request {
-	hashtags := make([]cedar.Value, len(purchase.Hashtags))
-	for i, hashtag := range purchase.Hashtags {
+func (j *Judge) request(purchase job.Intent, situation Situation) cedar.Request {
+	hashtags := make([]cedar.Value, len(purchase.Tags))
+	for i, hashtag := range purchase.Tags {
 		hashtags[i] = cedar.String(hashtag)
 	}
-	cost, local := purchase.Cost(), situation.Now.In(j.zone)
+	cost, local := costOf(purchase), situation.Now.In(j.zone)
+	address, _ := protocol.ParseAddress(purchase.Target)
+	origin, _, _ := strings.Cut(purchase.Origin, ":")
+	if origin != ByOwner && origin != BySchedule {
+		origin = ByAgent
+	}
 	withThis := func(spent protocol.Msat) cedar.Long { return cedar.Long((spent + cost).Sats()) }
 	return cedar.Request{
-		Principal: cedar.NewEntityUID("Buyer", cedar.String(cmp.Or(purchase.Origin, ByAgent))),
+		Principal: cedar.NewEntityUID("Buyer", cedar.String(origin)),
 		Action:    cedar.NewEntityUID("Action", "buy"),
 		Resource:  cedar.NewEntityUID("Provider", cedar.String(purchase.Provider)),
 		Context: cedar.NewRecord(cedar.RecordMap{
@@ -123,10 +129,11 @@ func (j *Judge) request(purchase Purchase, situation Situation) cedar.Request {
 			"day_total_sats":      withThis(situation.Spent.Day),
 			"window_total_sats":   withThis(situation.Spent.Window),
 			"lifetime_total_sats": withThis(situation.Spent.Lifetime),
-			"service":             cedar.String(purchase.Service),
+			"service":             cedar.String(address.Service),
 			"hashtags":            cedar.NewSet(hashtags...),
-			"reputation":          cedar.Long(purchase.Reputation),
+			"reputation":          cedar.Long(purchase.Rank),
 			"anchored":            cedar.Boolean(purchase.Anchored),
+			"demoted":             cedar.Boolean(purchase.Demoted),
 			"past_purchases":      cedar.Long(situation.PastPurchases),
 			"weekday":             cedar.Long(daysSinceMonday(local) + 1),
 			"hour":                cedar.Long(local.Hour()),

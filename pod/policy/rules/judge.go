@@ -5,30 +5,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/protocol"
 )
 
-// Who asked for a purchase.
+// Who asked for a purchase. An Intent's Origin is one of these, perhaps followed by a colon and a name.
 const (
 	ByAgent    = "agent"
 	ByOwner    = "owner"
 	BySchedule = "schedule"
 )
 
-// Purchase is what is judged.
-type Purchase struct {
-	Origin     string        `json:"origin" enum:"agent,owner,schedule"`
-	Provider   string        `json:"provider" doc:"Public key in hex"`
-	Service    string        `json:"service"`
-	Hashtags   []string      `json:"hashtags"`
-	Price      protocol.Msat `json:"price_msat"`
-	MaxFee     protocol.Msat `json:"max_fee_msat"`
-	Reputation int           `json:"reputation" doc:"From 0 to 100"`
-	Anchored   bool          `json:"anchored" doc:"Whether an anchored indexer vouches for the reputation"`
-}
-
-// Cost is the most that the purchase can take.
-func (p Purchase) Cost() protocol.Msat { return p.Price + p.MaxFee }
+// costOf is the most that a purchase can take.
+func costOf(purchase job.Intent) protocol.Msat { return purchase.Price + purchase.FeeLimit }
 
 // Spending is what was paid in each span, plus all that is reserved now.
 type Spending struct {
@@ -50,36 +39,25 @@ type Situation struct {
 	Attempts, Refusals int
 }
 
-// Action is what happens to a purchase.
-type Action string
-
-// The actions, from the most lenient.
-const (
-	Run   Action = "run"
-	Delay Action = "delay"
-	Ask   Action = "ask"
-	Deny  Action = "deny"
-)
-
 // How long a purchase waits.
 const (
 	DelayFor = time.Minute
 	AskFor   = 10 * time.Minute
 )
 
-// Verdict is a judgement and its reasons, in words that an agent may read.
-type Verdict struct {
-	Action  Action   `json:"action" enum:"run,delay,ask,deny"`
-	Reasons []string `json:"reasons"`
-	Risk    *Risk    `json:"risk,omitempty" doc:"Absent when the purchase is denied"`
+// Judgement is a verdict and its reasons, in words that an agent may read.
+type Judgement struct {
+	Verdict job.Verdict `json:"verdict" enum:"run,delay,ask,deny"`
+	Reasons []string    `json:"reasons"`
+	Risk    *Risk       `json:"risk,omitempty" doc:"Absent when the purchase is denied"`
 }
 
 // Denied returns a refusal.
-func Denied(reasons ...string) Verdict { return Verdict{Action: Deny, Reasons: reasons} }
+func Denied(reasons ...string) Judgement { return Judgement{Verdict: job.Deny, Reasons: reasons} }
 
 // Decide judges a purchase.
-func (j *Judge) Decide(purchase Purchase, situation Situation) Verdict {
-	purchase.Hashtags = protocol.FoldHashtags(purchase.Hashtags)
+func (j *Judge) Decide(purchase job.Intent, situation Situation) Judgement {
+	purchase.Tags = protocol.FoldHashtags(purchase.Tags)
 	if breaches := j.breaches(purchase, situation); len(breaches) > 0 {
 		return Denied(breaches...)
 	}
@@ -88,11 +66,11 @@ func (j *Judge) Decide(purchase Purchase, situation Situation) Verdict {
 		return Denied(reasons...)
 	}
 	risk := j.assess(purchase, situation)
-	action, reason := Tiers[situation.Tier].route(risk.Score)
-	if limit := j.rules.AskAbove; limit != nil && purchase.Cost() > limit.Msat {
-		action, reason = Ask, fmt.Sprintf("a job over %s needs the owner's approval", limit)
+	verdict, reason := Tiers[situation.Tier].route(risk.Score)
+	if limit := j.rules.AskAbove; limit != nil && costOf(purchase) > limit.Msat {
+		verdict, reason = job.Ask, fmt.Sprintf("a job over %s needs the owner's approval", limit)
 	}
-	return Verdict{Action: action, Reasons: append(reasons, reason), Risk: &risk}
+	return Judgement{Verdict: verdict, Reasons: append(reasons, reason), Risk: &risk}
 }
 
 // Expired reports whether the owner's permission has run out.
@@ -112,31 +90,31 @@ type Cap struct {
 func (c Cap) Left() protocol.Msat { return max(0, c.Limit-c.Used) }
 
 // Caps returns the limits that are set, the daily one first.
-func (j *Judge) Caps(spent Spending) []Cap {
-	caps := []Cap{{"day", "in 24 hours", j.rules.PerDay.Msat, spent.Day}}
-	if limit := j.rules.PerWindow; limit != nil {
-		caps = append(caps, Cap{"window", "in " + j.rules.Window.String(), limit.Msat, spent.Window})
+func (l Limits) Caps(spent Spending) []Cap {
+	caps := []Cap{{"day", "in 24 hours", l.PerDay.Msat, spent.Day}}
+	if limit := l.PerWindow; limit != nil && l.Window != nil {
+		caps = append(caps, Cap{"window", "in " + l.Window.String(), limit.Msat, spent.Window})
 	}
-	if limit := j.rules.Lifetime; limit != nil {
+	if limit := l.Lifetime; limit != nil {
 		caps = append(caps, Cap{"lifetime", "for life", limit.Msat, spent.Lifetime})
 	}
 	return caps
 }
 
 // breaches names every hard limit that the purchase would break.
-func (j *Judge) breaches(purchase Purchase, situation Situation) (reasons []string) {
-	if min(purchase.Price, purchase.MaxFee) < 0 || max(purchase.Price, purchase.MaxFee) > protocol.MaxAmount {
+func (j *Judge) breaches(purchase job.Intent, situation Situation) (reasons []string) {
+	if min(purchase.Price, purchase.FeeLimit) < 0 || max(purchase.Price, purchase.FeeLimit) > protocol.MaxAmount {
 		return []string{"the price is not an amount of bitcoin"}
 	}
 	refuse := func(format string, values ...any) { reasons = append(reasons, fmt.Sprintf(format, values...)) }
-	limits, cost := j.rules.Limits, purchase.Cost()
+	limits, cost := j.rules.Limits, costOf(purchase)
 	if j.Expired(situation) {
 		refuse("the permission to spend expired at %s", j.expires.Format("2006-01-02 15:04 MST"))
 	}
 	if cost > limits.PerJob.Msat {
 		refuse("%s with the fee limit is over the limit of %s a job", cost, limits.PerJob)
 	}
-	for _, limit := range j.Caps(situation.Spent) {
+	for _, limit := range limits.Caps(situation.Spent) {
 		if limit.Used+cost > limit.Limit {
 			refuse("%s with the fee limit is more than the %s left of %s %s", cost, limit.Left(), limit.Limit, limit.Span)
 		}
@@ -147,10 +125,10 @@ func (j *Judge) breaches(purchase Purchase, situation Situation) (reasons []stri
 	if len(limits.AllowProviders) > 0 && !listed(limits.AllowProviders, purchase.Provider) {
 		refuse("the provider is not on the allow list")
 	}
-	if hashtag, found := firstListed(limits.DenyHashtags, purchase.Hashtags); found {
+	if hashtag, found := firstListed(limits.DenyHashtags, purchase.Tags); found {
 		refuse("the hashtag %q is on the deny list", hashtag)
 	}
-	if _, found := firstListed(limits.AllowHashtags, purchase.Hashtags); len(limits.AllowHashtags) > 0 && !found {
+	if _, found := firstListed(limits.AllowHashtags, purchase.Tags); len(limits.AllowHashtags) > 0 && !found {
 		refuse("none of the offer's hashtags is on the allow list")
 	}
 	return reasons

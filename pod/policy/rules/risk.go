@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -27,8 +28,8 @@ const (
 	wellReputed     = 50
 )
 
-func (j *Judge) assess(purchase Purchase, situation Situation) Risk {
-	cost := purchase.Cost()
+func (j *Judge) assess(purchase job.Intent, situation Situation) Risk {
+	cost := costOf(purchase)
 	ofJob := percent(cost, j.rules.PerJob.Msat)
 	ofDay := percent(situation.Spent.Day+situation.Queued+cost, j.rules.PerDay.Msat)
 	strangeness, acquaintance := j.strangeness(purchase, situation)
@@ -51,16 +52,18 @@ func (j *Judge) assess(purchase Purchase, situation Situation) Risk {
 	return risk
 }
 
-func (j *Judge) strangeness(purchase Purchase, situation Situation) (score int, why string) {
+func (j *Judge) strangeness(purchase job.Intent, situation Situation) (score int, why string) {
 	switch {
+	case purchase.Demoted:
+		return 100, "has let this pod down"
 	case listed(j.rules.AllowProviders, purchase.Provider):
 		return 10, "on the owner's allow list"
 	case situation.PastPurchases >= regularCustomer:
 		return 10, fmt.Sprintf("paid %d times before", situation.PastPurchases)
 	case situation.PastPurchases > 0:
 		return 25, "paid before"
-	case purchase.Anchored && purchase.Reputation >= wellReputed:
-		return 40, fmt.Sprintf("new to this pod, with a reputation of %d", purchase.Reputation)
+	case purchase.Anchored && purchase.Rank >= wellReputed:
+		return 40, fmt.Sprintf("new to this pod, with a reputation of %d", purchase.Rank)
 	default:
 		return 60, "new to this pod, without a good reputation"
 	}

@@ -7,6 +7,7 @@ package rules
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -26,12 +27,6 @@ const (
 	maxListed    = 10_000
 	maxSpan      = 366 * Day
 	minHeartbeat = time.Second
-)
-
-// Who may keep the dead man's switch from freezing the pod.
-const (
-	FromAgent = "agent"
-	FromOwner = "owner"
 )
 
 // Limits hold whatever the Cedar policy says. Amounts include routing fees.
@@ -149,10 +144,17 @@ func (r *Rules) check() error {
 		return errors.New("window: it lasts from a second to a year")
 	case r.Heartbeat != nil && (r.Heartbeat.Duration < minHeartbeat || r.Heartbeat.Duration > maxSpan):
 		return errors.New("heartbeat: it lasts from a second to a year; leave it out to turn the switch off")
-	case !slices.Contains([]string{"", FromAgent, FromOwner}, r.HeartbeatFrom):
+	case !slices.Contains([]string{"", ByAgent, ByOwner}, r.HeartbeatFrom):
 		return fmt.Errorf("heartbeat_from: %q is neither agent nor owner", r.HeartbeatFrom)
 	case r.Webhook != "" && (err != nil || webhook.Host == "" || webhook.Scheme != "http" && webhook.Scheme != "https"):
 		return errors.New("webhook: it must be an http or https URL")
 	}
 	return nil
+}
+
+// Clone returns a copy that shares nothing with r.
+func (r Rules) Clone() (clone Rules) {
+	text, _ := json.Marshal(r) // every field has a JSON form that reads back
+	_ = json.Unmarshal(text, &clone)
+	return clone
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/internal/tomlfile"
+	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/policy/rules"
 	"github.com/souk-market/souk/protocol"
 )
@@ -42,76 +43,76 @@ func template(name string) string {
 }
 
 func TestVerdicts(t *testing.T) {
-	type change = func(*rules.Purchase, *rules.Situation)
+	type change = func(*job.Intent, *rules.Situation)
 	price := func(price protocol.Msat) change {
-		return func(p *rules.Purchase, _ *rules.Situation) { p.Price = price }
+		return func(p *job.Intent, _ *rules.Situation) { p.Price = price }
 	}
 	after := func(d time.Duration) change {
-		return func(_ *rules.Purchase, s *rules.Situation) { s.Now = s.Now.Add(d) }
+		return func(_ *job.Intent, s *rules.Situation) { s.Now = s.Now.Add(d) }
 	}
 	spent := func(total rules.Spending) change {
-		return func(_ *rules.Purchase, s *rules.Situation) { s.Spent = total }
+		return func(_ *job.Intent, s *rules.Situation) { s.Spent = total }
 	}
 	const permit = "permit (principal, action, resource);"
 	for name, c := range map[string]struct {
 		file   string
 		change change
-		action rules.Action
+		action job.Verdict
 		reason string
 	}{
-		"a first small purchase":      {"", nil, rules.Run, "is low"},
-		"even at night":               {"", after(15 * time.Hour), rules.Run, "is low"},
-		"and after a mistake":         {"", func(_ *rules.Purchase, s *rules.Situation) { s.Attempts, s.Refusals = 1, 1 }, rules.Run, "is low"},
-		"not after many":              {"", func(_ *rules.Purchase, s *rules.Situation) { s.Attempts, s.Refusals = 9, 9 }, rules.Delay, "waits"},
-		"a middling one":              {"", price(300 * sat), rules.Delay, "waits a minute"},
-		"a large one":                 {"", price(990 * sat), rules.Ask, "approval"},
-		"a large one on the top tier": {"", func(p *rules.Purchase, s *rules.Situation) { p.Price, s.Tier = 990*sat, 4 }, rules.Run, "is low"},
-		"one of a burst":              {"", func(_ *rules.Purchase, s *rules.Situation) { s.Queued = 9000 * sat }, rules.Ask, "approval"},
-		"outside the owner's hours":   {`hours = "Sat–Sun 9:00 - 17:00"`, nil, rules.Delay, "waits"},
-		"over ask_above":              {"ask_above = 59", nil, rules.Ask, "over 59 sats"},
+		"a first small purchase":      {"", nil, job.Run, "is low"},
+		"even at night":               {"", after(15 * time.Hour), job.Run, "is low"},
+		"and after a mistake":         {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 1, 1 }, job.Run, "is low"},
+		"not after many":              {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 9, 9 }, job.Delay, "waits"},
+		"a middling one":              {"", price(300 * sat), job.Delay, "waits a minute"},
+		"a large one":                 {"", price(990 * sat), job.Ask, "approval"},
+		"a large one on the top tier": {"", func(p *job.Intent, s *rules.Situation) { p.Price, s.Tier = 990*sat, 4 }, job.Run, "is low"},
+		"one of a burst":              {"", func(_ *job.Intent, s *rules.Situation) { s.Queued = 9000 * sat }, job.Ask, "approval"},
+		"outside the owner's hours":   {`hours = "Sat–Sun 9:00 - 17:00"`, nil, job.Delay, "waits"},
+		"over ask_above":              {"ask_above = 59", nil, job.Ask, "over 59 sats"},
 
-		"the fee counts":        {"", price(990*sat + 1), rules.Deny, "1,000 sats a job"},
-		"a negative price":      {"", price(-sat), rules.Deny, "not an amount"},
-		"a price that wraps":    {"", price(1<<63 - 1), rules.Deny, "not an amount"},
-		"the day's last sat":    {"", spent(rules.Spending{Day: 9940 * sat}), rules.Ask, "approval"},
-		"a millisatoshi more":   {"", spent(rules.Spending{Day: 9940*sat + 1}), rules.Deny, "in 24 hours"},
-		"the window":            {"per_window = 100\nwindow = '1h'", spent(rules.Spending{Window: 41 * sat}), rules.Deny, "59 sats left of 100 sats in 1h"},
-		"a lifetime of nothing": {"lifetime = 0", nil, rules.Deny, "for life"},
-		"before expiry":         {"expires = '2030-01-08'", after(12*time.Hour - 1), rules.Run, "is low"},
-		"at expiry":             {"expires = '2030-01-07 13:00'\ntime_zone = 'Europe/Paris'", nil, rules.Deny, "expired"},
-		"a clock set back":      {"expires = '2030-01-08'", func(_ *rules.Purchase, s *rules.Situation) { s.ClockBehind = rules.Day }, rules.Deny, "expired"},
-		"a denied provider":     {"deny_providers = ['" + protocol.Npub(alice) + "']\nallow_providers = ['" + alice + "']", nil, rules.Deny, "deny list"},
-		"an unlisted provider":  {"allow_providers = ['" + bob + "']", nil, rules.Deny, "allow list"},
-		"a denied hashtag":      {"deny_hashtags = ['#TEXT']", nil, rules.Deny, `"text" is on the deny list`},
-		"an allowed hashtag":    {"allow_hashtags = ['images', 'text']", nil, rules.Run, "is low"},
-		"no allowed hashtag":    {"allow_hashtags = ['images']", nil, rules.Deny, "hashtags"},
+		"the fee counts":        {"", price(990*sat + 1), job.Deny, "1,000 sats a job"},
+		"a negative price":      {"", price(-sat), job.Deny, "not an amount"},
+		"a price that wraps":    {"", price(1<<63 - 1), job.Deny, "not an amount"},
+		"the day's last sat":    {"", spent(rules.Spending{Day: 9940 * sat}), job.Ask, "approval"},
+		"a millisatoshi more":   {"", spent(rules.Spending{Day: 9940*sat + 1}), job.Deny, "in 24 hours"},
+		"the window":            {"per_window = 100\nwindow = '1h'", spent(rules.Spending{Window: 41 * sat}), job.Deny, "59 sats left of 100 sats in 1h"},
+		"a lifetime of nothing": {"lifetime = 0", nil, job.Deny, "for life"},
+		"before expiry":         {"expires = '2030-01-08'", after(12*time.Hour - 1), job.Run, "is low"},
+		"at expiry":             {"expires = '2030-01-07 13:00'\ntime_zone = 'Europe/Paris'", nil, job.Deny, "expired"},
+		"a clock set back":      {"expires = '2030-01-08'", func(_ *job.Intent, s *rules.Situation) { s.ClockBehind = rules.Day }, job.Deny, "expired"},
+		"a denied provider":     {"deny_providers = ['" + protocol.Npub(alice) + "']\nallow_providers = ['" + alice + "']", nil, job.Deny, "deny list"},
+		"an unlisted provider":  {"allow_providers = ['" + bob + "']", nil, job.Deny, "allow list"},
+		"a denied hashtag":      {"deny_hashtags = ['#TEXT']", nil, job.Deny, `"text" is on the deny list`},
+		"an allowed hashtag":    {"allow_hashtags = ['images', 'text']", nil, job.Run, "is low"},
+		"no allowed hashtag":    {"allow_hashtags = ['images']", nil, job.Deny, "hashtags"},
 
-		"an empty policy":         {cedar(""), nil, rules.Deny, "no rule"},
-		"a forbid by npub":        {cedar(permit + `@id("not her") forbid (principal, action, resource == Provider::"` + protocol.Npub(alice) + `");`), nil, rules.Deny, "rule 2 (not her) forbids"},
-		"a forbid by hashtag":     {cedar(permit + `forbid (principal, action, resource) when { context["hashtags"] . containsAny(["x", "#Text"]) };`), nil, rules.Deny, "forbids"},
-		"a forbid that overflows": {cedar(permit + "forbid (principal, action, resource) when { context.amount_msat * 9223372036854775807 < 0 };"), nil, rules.Deny, "could not be evaluated"},
-		"totals include this one": {cedar(`permit (principal, action, resource) when { context.day_total_sats == 61 && context.now > datetime("2030-01-01") };`), spent(rules.Spending{Day: 1}), rules.Run, "permits"},
-		"a night shift":           {"hours = 'sunday 22:00-13:00'\n" + cedar("permit (principal, action, resource) when { context.in_hours };"), nil, rules.Run, "permits"},
-		"working hours":           {template("working-hours"), nil, rules.Run, "working hours"},
-		"after work":              {template("working-hours"), after(6 * time.Hour), rules.Deny, "no rule"},
-		"the weekend":             {template("working-hours"), after(-rules.Day), rules.Deny, "no rule"},
-		"work in another zone":    {"time_zone = 'Asia/Tokyo'\n" + template("working-hours"), nil, rules.Deny, "no rule"},
-		"an unanchored rank":      {template("reputable"), func(p *rules.Purchase, _ *rules.Situation) { p.Reputation = 99 }, rules.Deny, "no rule"},
-		"an anchored rank":        {template("reputable"), func(p *rules.Purchase, _ *rules.Situation) { p.Reputation, p.Anchored = 99, true }, rules.Run, "permits"},
-		"a large trial":           {template("try-small"), price(101 * sat), rules.Deny, "no rule"},
-		"the agent":               {template("schedules-only"), nil, rules.Deny, "no rule"},
-		"a schedule":              {template("schedules-only"), func(p *rules.Purchase, _ *rules.Situation) { p.Origin = rules.BySchedule }, rules.Run, "permits"},
+		"an empty policy":         {cedar(""), nil, job.Deny, "no rule"},
+		"a forbid by npub":        {cedar(permit + `@id("not her") forbid (principal, action, resource == Provider::"` + protocol.Npub(alice) + `");`), nil, job.Deny, "rule 2 (not her) forbids"},
+		"a forbid by hashtag":     {cedar(permit + `forbid (principal, action, resource) when { context["hashtags"] . containsAny(["x", "#Text"]) };`), nil, job.Deny, "forbids"},
+		"a forbid that overflows": {cedar(permit + "forbid (principal, action, resource) when { context.amount_msat * 9223372036854775807 < 0 };"), nil, job.Deny, "could not be evaluated"},
+		"totals include this one": {cedar(`permit (principal, action, resource) when { context.day_total_sats == 61 && context.now > datetime("2030-01-01") };`), spent(rules.Spending{Day: 1}), job.Run, "permits"},
+		"a night shift":           {"hours = 'sunday 22:00-13:00'\n" + cedar("permit (principal, action, resource) when { context.in_hours };"), nil, job.Run, "permits"},
+		"working hours":           {template("working-hours"), nil, job.Run, "working hours"},
+		"after work":              {template("working-hours"), after(6 * time.Hour), job.Deny, "no rule"},
+		"the weekend":             {template("working-hours"), after(-rules.Day), job.Deny, "no rule"},
+		"work in another zone":    {"time_zone = 'Asia/Tokyo'\n" + template("working-hours"), nil, job.Deny, "no rule"},
+		"an unanchored rank":      {template("reputable"), func(p *job.Intent, _ *rules.Situation) { p.Rank = 99 }, job.Deny, "no rule"},
+		"an anchored rank":        {template("reputable"), func(p *job.Intent, _ *rules.Situation) { p.Rank, p.Anchored = 99, true }, job.Run, "permits"},
+		"a large trial":           {template("try-small"), price(101 * sat), job.Deny, "no rule"},
+		"the agent":               {template("schedules-only"), nil, job.Deny, "no rule"},
+		"a schedule":              {template("schedules-only"), func(p *job.Intent, _ *rules.Situation) { p.Origin = rules.BySchedule }, job.Run, "permits"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			judge, err := load(t, c.file)
 			require.NoError(t, err)
-			purchase := rules.Purchase{Provider: alice, Hashtags: []string{"Text"}, Price: 50 * sat, MaxFee: 10 * sat}
+			purchase := job.Intent{Provider: alice, Tags: []string{"Text"}, Price: 50 * sat, FeeLimit: 10 * sat}
 			situation := rules.Situation{Now: mondayNoon}
 			if c.change != nil {
 				c.change(&purchase, &situation)
 			}
 			verdict := judge.Decide(purchase, situation)
-			require.Equal(t, c.action, verdict.Action, verdict.Reasons)
+			require.Equal(t, c.action, verdict.Verdict, verdict.Reasons)
 			require.Contains(t, strings.Join(verdict.Reasons, "; "), c.reason)
 		})
 	}
@@ -193,7 +194,7 @@ func FuzzCompile(f *testing.F) {
 		set := rules.Default()
 		set.Cedar, set.Hours, set.Expires = policy, hours, expires
 		if judge, err := rules.Compile(set); err == nil {
-			require.Equal(t, rules.Deny, judge.Decide(rules.Purchase{Price: 1001 * sat}, rules.Situation{Now: mondayNoon}).Action)
+			require.Equal(t, job.Deny, judge.Decide(job.Intent{Price: 1001 * sat}, rules.Situation{Now: mondayNoon}).Verdict)
 			require.NotEmpty(t, rules.Compare(rules.Default(), judge, 0, mondayNoon).Examples)
 		}
 	})

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -26,14 +27,14 @@ var Tiers = [...]Tier{
 	{4, "autonomous", 100, 60, 80, 100_000 * protocol.Sat, 500_000 * protocol.Sat},
 }
 
-func (t Tier) route(risk int) (Action, string) {
+func (t Tier) route(risk int) (job.Verdict, string) {
 	switch {
 	case risk >= t.AskFrom:
-		return Ask, fmt.Sprintf("risk %d needs the owner's approval (from %d)", risk, t.AskFrom)
+		return job.Ask, fmt.Sprintf("risk %d needs the owner's approval (from %d)", risk, t.AskFrom)
 	case risk >= t.DelayFrom:
-		return Delay, fmt.Sprintf("risk %d waits a minute, in which it can be cancelled (from %d)", risk, t.DelayFrom)
+		return job.Delay, fmt.Sprintf("risk %d waits a minute, in which it can be cancelled (from %d)", risk, t.DelayFrom)
 	default:
-		return Run, fmt.Sprintf("risk %d is low (under %d)", risk, t.DelayFrom)
+		return job.Run, fmt.Sprintf("risk %d is low (under %d)", risk, t.DelayFrom)
 	}
 }
 
