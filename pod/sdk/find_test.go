@@ -26,7 +26,7 @@ func addressOf(listing *nostr.Event) protocol.Address {
 	return protocol.Address{Provider: listing.PubKey, Service: listing.Tags.GetD()}
 }
 
-func find(t *testing.T, c *Client, query Query) (services []string) {
+func find(t testing.TB, c *Client, query Query) (services []string) {
 	t.Helper()
 	candidates, err := c.Find(t.Context(), query)
 	require.NoError(t, err)
