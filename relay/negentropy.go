@@ -14,6 +14,7 @@ import (
 	"github.com/nbd-wtf/go-nostr/nip77/negentropy"
 	"github.com/nbd-wtf/go-nostr/nip77/negentropy/storage"
 
+	"github.com/souk-market/souk/relay/internal/nip77"
 	"github.com/souk-market/souk/relay/store"
 )
 
@@ -125,7 +126,7 @@ func (c *conn) continueSync(m *message) error {
 	}
 	session.idle.Reset(syncIdleTimeout)
 	payload, err := hex.DecodeString(m.payload)
-	if err != nil || !isWellFormedSync(payload) {
+	if err != nil || !nip77.IsWellFormed(payload) {
 		return refuse("invalid: the negentropy message is malformed")
 	}
 	answer, err := session.Reconcile(hex.EncodeToString(payload)) // it compares hex as text, so in lower case
@@ -137,46 +138,6 @@ func (c *conn) continueSync(m *message) error {
 	out.add(ws.OpText, reply("NEG-MSG", m.id, answer))
 	c.out.flush(out)
 	return nil
-}
-
-// isWellFormedSync checks every length in a message, as the library allocates and slices by them unchecked.
-func isWellFormedSync(message []byte) bool {
-	const version1, idSize = 0x61, 32
-	if len(message) == 0 || message[0] != version1 {
-		return len(message) > 0 // the answer to another version is ours
-	}
-	rest, ok := message[1:], true
-	number := func() (n int) {
-		for size := 0; size < 7 && size < len(rest); size++ {
-			if n = n<<7 | int(rest[size]&0x7f); rest[size] < 0x80 {
-				rest = rest[size+1:]
-				return n
-			}
-		}
-		ok = false
-		return 0
-	}
-	skip := func(size int) {
-		if ok = ok && size <= len(rest); ok {
-			rest = rest[size:]
-		}
-	}
-	for ok && len(rest) > 0 {
-		number() // the bound's time
-		prefix := number()
-		skip(prefix)
-		ok = ok && prefix <= idSize
-		switch mode := number(); mode {
-		case int(negentropy.SkipMode):
-		case int(negentropy.FingerprintMode):
-			skip(negentropy.FingerprintSize)
-		case int(negentropy.IdListMode):
-			skip(number() * idSize)
-		default:
-			return false
-		}
-	}
-	return ok
 }
 
 // refSet is negentropy's storage at 40 bytes an event, oldest first.

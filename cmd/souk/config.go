@@ -15,6 +15,7 @@ import (
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/internal/tomlfile"
 	"github.com/souk-market/souk/relay"
+	"github.com/souk-market/souk/relay/mirror"
 )
 
 // config is every setting. souk.toml documents them, with their defaults.
@@ -24,6 +25,7 @@ type config struct {
 	AdminListen string     `toml:"admin_listen"`
 	LogLevel    slog.Level `toml:"log_level"`
 	relay.Config
+	Mirror mirror.Config `toml:"mirror"`
 }
 
 //go:embed souk.toml
@@ -42,6 +44,7 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.StringVar(&c.URL, "url", c.URL, "the `URL` at which clients reach the relay (default ws:// and --listen)")
 	flags.StringSliceVar(&c.Admins, "admin", c.Admins, "let `KEY`, in hex or as an npub, manage the relay by NIP-86; repeatable")
 	flags.StringSliceVar(&c.TrustedProxies, "trusted-proxy", c.TrustedProxies, "believe X-Forwarded-For from this address or `RANGE`; repeatable")
+	flags.StringSliceVar(&c.Mirror.Relays, "mirror", c.Mirror.Relays, "copy and follow the public events of the relay at `URL`; repeatable")
 	flags.BoolVar(&c.RateLimits.Disabled, "no-rate-limit", c.RateLimits.Disabled, "lift the limits per address and per key")
 	flags.TextVar(&c.LogLevel, "log-level", c.LogLevel, "log from this `LEVEL` up: debug, info, warn or error")
 	return flags
@@ -93,7 +96,7 @@ func loadConfig(file string, given *pflag.FlagSet) (config, error) {
 	if settings.Data == "" || settings.Listen == "" {
 		errs = append(errs, errors.New("data and listen must not be empty"))
 	}
-	return settings, errors.Join(append(errs, settings.Validate())...)
+	return settings, errors.Join(append(errs, settings.Validate(), settings.Mirror.Validate())...)
 }
 
 func copyFlag(to, from pflag.Value) error {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/souk-market/souk/relay"
 	"github.com/souk-market/souk/relay/control"
+	"github.com/souk-market/souk/relay/mirror"
 )
 
 // shutdownGrace is how long HTTP requests get to finish.
@@ -51,6 +52,10 @@ func serve(ctx context.Context, settings config) (err error) {
 		return err
 	}
 	defer stopControl()
+	copier, err := mirror.New(rl, mirror.Options{Config: settings.Mirror, Taken: settings.Kinds, Metrics: options.Metrics})
+	if err != nil {
+		return err
+	}
 
 	var ready atomic.Bool
 	tasks, ctx := errgroup.WithContext(ctx)
@@ -63,6 +68,7 @@ func serve(ctx context.Context, settings config) (err error) {
 		ready.Store(err == nil)
 		return err
 	})
+	tasks.Go(func() error { copier.Run(ctx); return nil })
 	slog.Info("serving", "url", settings.URL, "listen", public.Addr(), "admin", settings.AdminListen, "data", settings.Data)
 	if err := tasks.Wait(); !errors.Is(err, context.Canceled) {
 		return err

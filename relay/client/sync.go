@@ -11,6 +11,8 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip77/negentropy"
 	"github.com/nbd-wtf/go-nostr/nip77/negentropy/storage/vector"
+
+	"github.com/souk-market/souk/relay/internal/nip77"
 )
 
 const (
@@ -116,8 +118,9 @@ func awaitNegentropy(ctx context.Context, box *mailbox) (string, error) {
 
 // step gives session one message and returns its answer and the ids it found missing.
 func step(session *negentropy.Negentropy, reply string) (next string, missing []string, err error) {
-	if err := checkNegentropy(reply); err != nil {
-		return "", nil, err
+	payload, err := hex.DecodeString(reply)
+	if err != nil || !nip77.IsWellFormed(payload) {
+		return "", nil, errMalformedNegentropy
 	}
 	// The library reports through channels, and blocks while they are full.
 	surplus, wanted := make(chan string), make(chan string)
@@ -125,7 +128,7 @@ func step(session *negentropy.Negentropy, reply string) (next string, missing []
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		next, err = session.Reconcile(reply)
+		next, err = session.Reconcile(strings.ToLower(reply))
 	}()
 	var found []string
 	for {
@@ -139,45 +142,6 @@ func step(session *negentropy.Negentropy, reply string) (next string, missing []
 			return next, found, err
 		}
 	}
-}
-
-// checkNegentropy makes sure that every count and length in a message is backed
-// by data, since the library allocates and slices by them unchecked.
-func checkNegentropy(message string) error {
-	data, err := hex.DecodeString(message)
-	if err != nil || len(data) == 0 || message != strings.ToLower(message) {
-		return errMalformedNegentropy
-	}
-	data, ok := data[1:], true // after the version
-	varint := func() (n int) {
-		for i, b := range data[:min(len(data), 8)] {
-			if n = n<<7 | int(b&0x7f); b < 0x80 {
-				data = data[i+1:]
-				return n
-			}
-		}
-		ok = false
-		return 0
-	}
-	skip := func(count, size int) {
-		if ok = ok && count <= len(data)/size; ok {
-			data = data[count*size:]
-		}
-	}
-	for ok && len(data) > 0 {
-		varint()          // the bound's timestamp
-		skip(varint(), 1) // and its id prefix
-		switch negentropy.Mode(varint()) {
-		case negentropy.FingerprintMode:
-			skip(1, negentropy.FingerprintSize)
-		case negentropy.IdListMode:
-			skip(varint(), 32)
-		}
-	}
-	if !ok {
-		return errMalformedNegentropy
-	}
-	return nil
 }
 
 var errMalformedNegentropy = errors.New("malformed message")
