@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"net"
 	"net/http"
 	"testing"
@@ -33,6 +34,16 @@ func pay(t *testing.T, payer *Node, invoice string) lightning.PaymentState {
 	return payment.State
 }
 
+// awaitOutage waits for a node to drop its peer. A payment sent sooner would queue for the link.
+func awaitOutage(t *testing.T, node, peer *Node) {
+	require.NoError(t, node.awaitChannels(t.Context(), func(channel *lnrpc.Channel) error {
+		if channel.RemotePubkey == peer.PubKey && channel.Active {
+			return errors.New("the channel is still active")
+		}
+		return nil
+	}))
+}
+
 func TestNetwork(t *testing.T) {
 	ctx := t.Context()
 	var steps []string
@@ -46,6 +57,7 @@ func TestNetwork(t *testing.T) {
 	for _, victim := range []*Node{seller, router} {
 		unpaid := invoice(t, seller)
 		victim.Kill()
+		awaitOutage(t, map[*Node]*Node{seller: router, router: buyer}[victim], victim)
 		require.NoError(t, network.Mine(ctx, 1))
 		require.Equal(t, lightning.PaymentFailed, pay(t, buyer, unpaid))
 		require.NoError(t, victim.Restart(ctx))
