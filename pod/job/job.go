@@ -10,10 +10,11 @@ import (
 	"github.com/souk-market/souk/protocol"
 )
 
-// Limits on what a job carries.
+// Limits on every job.
 const (
-	MaxInput  = 1 << 20
-	MaxResult = 4 << 20
+	MaxInput   = 1 << 20
+	MaxResult  = 4 << 20
+	MaxTimeout = 6 * time.Hour
 )
 
 // Direction says which way the money goes.
@@ -37,6 +38,7 @@ type Job struct {
 	Amount   protocol.Msat
 	FeeLimit protocol.Msat
 	Fee      protocol.Msat
+	Timeout  time.Duration // for the work, once the payment is held
 
 	RequestKey string        // the Idempotency-Key that a purchase sends
 	InputHash  protocol.Hash // of the request's body

@@ -15,7 +15,7 @@ var ErrStale = errors.New("the job has moved on")
 
 const (
 	fixedColumns    = "job_id, direction, counterparty_pubkey, target, request_key, input_hash, intent, created_at"
-	changingColumns = "state, amount_msat, fee_limit_msat, fee_msat, invoice, invoice_payment_hash, preimage, proof, " +
+	changingColumns = "state, amount_msat, fee_limit_msat, fee_msat, timeout_ns, invoice, invoice_payment_hash, preimage, proof, " +
 		"macaroon, macaroon_id, quote, cause, reason, remark, updated_at, settled_at, deadline"
 	selectJobs = "SELECT seq, " + fixedColumns + ", " + changingColumns + " FROM jobs "
 )
@@ -40,7 +40,7 @@ func fixedFields(j *job.Job) []any {
 
 func changingFields(j *job.Job) []any {
 	return []any{
-		&j.State, &j.Amount, &j.FeeLimit, &j.Fee, &j.Invoice,
+		&j.State, &j.Amount, &j.FeeLimit, &j.Fee, &j.Timeout, &j.Invoice,
 		hex32{(*[32]byte)(&j.PaymentHash)}, hex32{(*[32]byte)(&j.Preimage)}, hex32{(*[32]byte)(&j.Proof)},
 		&j.Macaroon, &j.MacaroonID, &j.Quote, &j.Cause, &j.Reason, &j.Remark,
 		Millis{&j.UpdatedAt}, Millis{&j.SettledAt}, Millis{&j.Deadline},

@@ -1,5 +1,5 @@
 -- +goose Up
--- Times are Unix milliseconds, and amounts millisatoshis.
+-- Dates are Unix milliseconds.
 
 CREATE TABLE jobs (
     seq                  INTEGER PRIMARY KEY,
@@ -18,6 +18,7 @@ CREATE TABLE jobs (
     amount_sats          INTEGER GENERATED ALWAYS AS ((amount_msat + 999) / 1000),
     fee_limit_msat       INTEGER NOT NULL,
     fee_msat             INTEGER NOT NULL,
+    timeout_ns           INTEGER NOT NULL,
     invoice              TEXT NOT NULL,
     invoice_payment_hash TEXT,
     preimage             TEXT,
