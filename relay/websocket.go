@@ -91,6 +91,9 @@ func (c *conn) readMessages(source io.Reader) error {
 		if err != nil {
 			return err
 		}
+		if c.relay.isBlocked(c.address) {
+			return errBlocked
+		}
 		if header.OpCode.IsControl() {
 			err = c.handleControl(header, reader)
 		} else {
@@ -98,9 +101,6 @@ func (c *conn) readMessages(source io.Reader) error {
 		}
 		if err != nil {
 			return err
-		}
-		if c.relay.isBlocked(c.address) {
-			return errBlocked
 		}
 	}
 	return store.ErrClosed
