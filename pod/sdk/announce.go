@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/souk-market/souk/protocol"
+	"github.com/souk-market/souk/relay/client"
 )
 
 // announced is the last announcement, which relays may not show yet.
@@ -68,7 +69,12 @@ func checkAnnouncement(profile protocol.Profile, listings []protocol.Listing) er
 		if len(listing.InputSchema) > 0 && !json.Valid(listing.InputSchema) {
 			return fmt.Errorf("listing %q: its input schema is not JSON", listing.Service)
 		}
-		if _, err := protocol.ParseOffer(listing.Event(time.Time{})); err != nil {
+		event := listing.Event(time.Time{})
+		if !isServiceName(listing.Service) || client.Size(event) > maxEventSize {
+			return fmt.Errorf("listing %.40q: pods pass over a listing above %d KiB, or whose service name is above %d bytes or holds control characters",
+				listing.Service, maxEventSize>>10, maxServiceLength)
+		}
+		if _, err := protocol.ParseOffer(event); err != nil {
 			return fmt.Errorf("listing %q could not be bought: %w", listing.Service, err)
 		}
 	}

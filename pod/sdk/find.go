@@ -15,13 +15,8 @@ import (
 	"github.com/souk-market/souk/relay/client"
 )
 
-const (
-	// maxScanned is how many listings are read from a relay that cannot search.
-	maxScanned = 5000
-	// maxServiceLength keeps one relay's nominees from making the second round's
-	// request so long that the other relays hang up.
-	maxServiceLength = 256
-)
+// maxScanned is how many listings are read from a relay that cannot search.
+const maxScanned = 5000
 
 // Candidate is an offer with what the pod's relays say of its provider. Its
 // slices may be shared: do not change them.
@@ -96,7 +91,7 @@ func (c *Client) nominate(ctx context.Context, r *client.Relay, s search, found 
 		if len(nominated) == s.limit || nominated[slotOf(event)] || !plausible(event, c.now()) {
 			return
 		}
-		if offer, err := protocol.ParseOffer(event); err == nil && len(offer.Service) <= maxServiceLength && s.matches(offer) {
+		if offer, err := protocol.ParseOffer(event); err == nil && isServiceName(offer.Service) && s.matches(offer) {
 			nominated[slotOf(event)] = true
 			found(event)
 		}
@@ -132,7 +127,7 @@ func placesOf(nominations []client.Answer) map[protocol.Address][]int {
 	places := map[protocol.Address][]int{}
 	for _, answer := range nominations {
 		for place, event := range answer.Events {
-			address := protocol.Address{Provider: event.PubKey, Service: event.Tags.GetD()}
+			address := addressOf(event)
 			places[address] = append(places[address], place)
 			slices.Sort(places[address])
 		}

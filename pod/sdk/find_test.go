@@ -22,10 +22,6 @@ func offered(l protocol.Listing, age time.Duration) *nostr.Event {
 	return protocoltest.NewKey().Sign(l.Event(ago(age)))
 }
 
-func addressOf(listing *nostr.Event) protocol.Address {
-	return protocol.Address{Provider: listing.PubKey, Service: listing.Tags.GetD()}
-}
-
 func find(t testing.TB, c *Client, query Query) (services []string) {
 	t.Helper()
 	candidates, err := c.Find(t.Context(), query)

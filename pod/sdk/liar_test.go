@@ -124,6 +124,17 @@ func TestOneLyingRelayOfThreeCanNeitherPromoteNorHide(t *testing.T) {
 				addToAll(m.honest, accomplice.Sign(withdrawal(addressOf(decoy), ago(time.Duration(i)*time.Second))))
 			}
 		},
+		"nominating an accomplice with more data than an answer may hold": func(m *market) {
+			accomplice := protocoltest.NewKey()
+			decoy := accomplice.Sign(listing("decoy", 1).Event(ago(time.Hour)))
+			m.liar.Add(decoy)
+			addToAll(m.honest, accomplice.Sign(withdrawal(addressOf(decoy), ago(0))))
+			for i := range 9 {
+				bulky := withdrawal(addressOf(decoy), ago(time.Duration(i+1)*time.Second))
+				bulky.Tags = append(bulky.Tags, make(nostr.Tags, 20_000)...)
+				addToAll(m.honest, accomplice.Sign(bulky))
+			}
+		},
 		"withdrawing another's listing": func(m *market) {
 			junk := m.liarKey.Sign(listing("junk", 1).Event(ago(0)))
 			deletion := withdrawal(addressOf(m.good), ago(0))

@@ -33,14 +33,12 @@ func (c *Client) Lookup(ctx context.Context, address protocol.Address) (Candidat
 		return Candidate{}, err
 	}
 	findings := c.investigate(ctx, []protocol.Address{address}, nil)
-	if err := cmp.Or(ctx.Err(), heard(findings.answers)); err != nil {
-		return Candidate{}, err
-	}
 	candidate, err := findings.candidate(address)
-	if err == nil {
-		c.remember(findings, candidate)
+	if err != nil || ctx.Err() != nil {
+		return Candidate{}, cmp.Or(ctx.Err(), heard(findings.answers), err)
 	}
-	return candidate, err
+	c.remember(findings, candidate)
+	return candidate, nil
 }
 
 func checkProvider(provider string) error {
@@ -61,22 +59,24 @@ type findings struct {
 func (c *Client) investigate(ctx context.Context, addresses []protocol.Address, known []client.Answer) findings {
 	ctx, cancel := halfTheTime(ctx)
 	defer cancel()
-	answers := c.pool.Ask(ctx, func(ctx context.Context, r *client.Relay, found func(*nostr.Event)) error {
+	// Merging as they come keeps one event a slot, however much the providers have published.
+	merged := newVersions(c.now(), known, addresses...)
+	answers := c.pool.Ask(ctx, func(ctx context.Context, r *client.Relay, _ func(*nostr.Event)) error {
 		key := c.indexers[r].refresh(ctx)
 		var group errgroup.Group
 		for batch := range slices.Chunk(addresses, batchSize) {
-			group.Go(func() error { return askAbout(ctx, r, key, batch, found) })
+			group.Go(func() error { return askAbout(ctx, r, key, batch, merged) })
 		}
 		return group.Wait()
 	})
-	merged := newVersions(c.now(), known, answers)
+	merged.seal()
 	voters := c.voters(answers)
 	return findings{merged, answers, func(provider string) tally { return c.count(voters, merged, provider) }}
 }
 
 // askAbout asks r for the listings at addresses, their withdrawals, their
 // providers' profiles and inbox lists, and the ranks signed by indexerKey.
-func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses []protocol.Address, found func(*nostr.Event)) error {
+func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses []protocol.Address, said *versions) error {
 	var providers, services, coordinates []string
 	for _, address := range addresses {
 		providers = append(providers, address.Provider)
@@ -88,15 +88,15 @@ func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses
 		{Kinds: []int{protocol.KindDeletion}, Authors: providers, Tags: nostr.TagMap{"a": coordinates}, Limit: batchLimit},
 		{Kinds: []int{protocol.KindProfile, protocol.KindInboxList}, Authors: providers, Limit: batchLimit},
 	}
-	if indexerKey != "" {
-		filters = append(filters, nostr.Filter{
+	if indexerKey != "" { // first, so that nothing the providers wrote can hold up the votes
+		filters = slices.Insert(filters, 0, nostr.Filter{
 			Kinds: []int{protocol.KindAssertion}, Authors: []string{indexerKey}, Tags: nostr.TagMap{"d": providers}, Limit: batchLimit,
 		})
 	}
 	perKind := map[int]int{}
 	err := r.QueryEach(ctx, filters, func(event *nostr.Event) {
 		perKind[event.Kind]++
-		found(event)
+		said.add(event)
 	})
 
 	// Some of the providers can fill a page to push another's update off it, or
@@ -106,7 +106,7 @@ func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses
 		return err
 	}
 	half := len(addresses) / 2
-	return cmp.Or(askAbout(ctx, r, indexerKey, addresses[:half], found), askAbout(ctx, r, indexerKey, addresses[half:], found))
+	return cmp.Or(askAbout(ctx, r, indexerKey, addresses[:half], said), askAbout(ctx, r, indexerKey, addresses[half:], said))
 }
 
 func (f findings) candidate(address protocol.Address) (Candidate, error) {

@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -70,10 +71,11 @@ func TestAnnounceTellsTheProviderWhyAListingIsNoOffer(t *testing.T) {
 	relay := clienttest.Start(t, behavior{})
 	c := openOn(t, relay)
 	for want, listings := range map[string][]protocol.Listing{
-		"no price":    {listing("a", 0)},
-		"no hashtag":  {{Service: "a", Price: 1}},
-		"of its own":  {listing("a", 1), listing("a", 2)},
-		"is not JSON": {{Service: "a", Price: 1, Tags: []string{"t"}, InputSchema: []byte("{")}},
+		"no price":     {listing("a", 0)},
+		"no hashtag":   {{Service: "a", Price: 1}},
+		"of its own":   {listing("a", 1), listing("a", 2)},
+		"above 64 KiB": {{Service: "a", About: strings.Repeat("x", maxEventSize)}},
+		"is not JSON":  {{Service: "a", Price: 1, Tags: []string{"t"}, InputSchema: []byte("{")}},
 	} {
 		_, err := c.Announce(t.Context(), shop, listings)
 		require.ErrorContains(t, err, want)

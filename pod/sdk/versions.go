@@ -1,7 +1,10 @@
 package sdk
 
 import (
+	"strings"
+	"sync"
 	"time"
+	"unicode"
 
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip40"
@@ -15,7 +18,9 @@ const (
 	// would never go stale, nor be replaced.
 	maxClockSkew = 15 * time.Minute
 	// maxEventSize bounds what is parsed and cached of other people's events.
-	maxEventSize = 256 << 10
+	maxEventSize = 64 << 10
+	// maxServiceLength keeps one relay's nominees from making a request so long that the others hang up.
+	maxServiceLength = 256
 )
 
 // slot is what all versions of a replaceable event share.
@@ -32,23 +37,36 @@ func slotOf(event *nostr.Event) slot {
 	return s
 }
 
+func addressOf(listing *nostr.Event) protocol.Address {
+	return protocol.Address{Provider: listing.PubKey, Service: listing.Tags.GetD()}
+}
+
 func listingSlot(address protocol.Address) slot {
 	return slot{protocol.KindListing, address.Provider, address.Service}
 }
 
 // versions merges what several relays said: the newest of each event, less withdrawn listings.
 type versions struct {
-	now       time.Time
+	now time.Time
+	// watched, if set, are the only listings kept. Withdrawals are kept only for these.
+	watched map[slot]bool
+
+	mu        sync.Mutex // guards additions; read only once they have ended
+	sealed    bool
 	newest    map[slot]*nostr.Event
 	withdrawn map[slot]nostr.Timestamp
 }
 
-func newVersions(now time.Time, rounds ...[]client.Answer) *versions {
+func newVersions(now time.Time, answers []client.Answer, watched ...protocol.Address) *versions {
 	v := &versions{now: now, newest: map[slot]*nostr.Event{}, withdrawn: map[slot]nostr.Timestamp{}}
-	for _, answers := range rounds {
-		for _, answer := range answers {
-			v.add(answer.Events...)
-		}
+	if len(watched) > 0 {
+		v.watched = map[slot]bool{}
+	}
+	for _, address := range watched {
+		v.watched[listingSlot(address)] = true
+	}
+	for _, answer := range answers {
+		v.add(answer.Events...)
 	}
 	return v
 }
@@ -57,15 +75,31 @@ func plausible(event *nostr.Event, now time.Time) bool {
 	return int64(event.CreatedAt) <= now.Add(maxClockSkew).Unix() && client.Size(event) <= maxEventSize
 }
 
+func isServiceName(name string) bool {
+	return len(name) <= maxServiceLength && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// seal makes v ignore whatever a slow relay still sends.
+func (v *versions) seal() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.sealed = true
+}
+
 func (v *versions) add(events ...*nostr.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	for _, event := range events {
-		if !plausible(event, v.now) {
+		if v.sealed || !plausible(event, v.now) {
 			continue
 		}
 		if event.Kind == protocol.KindDeletion {
 			v.withdraw(event)
 		}
 		s := slotOf(event)
+		if s.kind == protocol.KindListing && v.watched != nil && !v.watched[s] {
+			continue
+		}
 		if held := v.newest[s]; held == nil || replaces(event, held) {
 			v.newest[s] = event
 		}
@@ -79,8 +113,9 @@ func replaces(event, held *nostr.Event) bool {
 func (v *versions) withdraw(deletion *nostr.Event) {
 	for tag := range deletion.Tags.FindAll("a") {
 		if address, err := protocol.ParseAddress(tag[1]); err == nil && address.Provider == deletion.PubKey {
-			s := listingSlot(address)
-			v.withdrawn[s] = max(v.withdrawn[s], deletion.CreatedAt)
+			if s := listingSlot(address); v.watched[s] {
+				v.withdrawn[s] = max(v.withdrawn[s], deletion.CreatedAt)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -16,7 +17,7 @@ const (
 	pageSize     = 500
 	pageTimeout  = 30 * time.Second
 	pageAttempts = 8
-	// surelyWithinPage is a count that no relay's page limit is expected to be under.
+	// surelyWithinPage is a count that no relay's page limit is expected to be under, unless it says so.
 	surelyWithinPage = 20
 )
 
@@ -25,6 +26,10 @@ const (
 // from each. If it returns [ErrIncomplete], it has still passed on all the rest.
 func (r *Relay) Download(ctx context.Context, filter nostr.Filter, each func(*nostr.Event) error) error {
 	filter.Limit, filter.LimitZero = pageSize, false
+	info := sync.OnceValue(func() Info {
+		info, _ := r.Info(ctx) // a relay without the document offers nothing and states no limit
+		return info
+	})
 	var incomplete error
 	var passed map[string]bool // the events of the second filter.Until that each has had
 	for {
@@ -60,7 +65,7 @@ func (r *Relay) Download(ctx context.Context, filter nostr.Filter, each func(*no
 		}
 
 		// The page was all from one second: asking again would get no further.
-		if err := r.finishSecond(ctx, filter, len(page), passed, each); errors.Is(err, ErrIncomplete) {
+		if err := r.finishSecond(ctx, info, filter, len(page), passed, each); errors.Is(err, ErrIncomplete) {
 			incomplete = err
 		} else if err != nil {
 			return err
@@ -79,13 +84,12 @@ func hasEarlier(filter nostr.Filter) bool {
 
 // finishSecond passes on the rest of the second filter.Until, from which the
 // relay has just sent a page of count events and nothing else.
-func (r *Relay) finishSecond(ctx context.Context, filter nostr.Filter, count int, passed map[string]bool, each func(*nostr.Event) error) error {
-	if count < surelyWithinPage {
+func (r *Relay) finishSecond(ctx context.Context, info func() Info, filter nostr.Filter, count int, passed map[string]bool, each func(*nostr.Event) error) error {
+	if count < surelyWithinPage && (count == 1 || count < info().PageSize(pageSize)) {
 		return nil
 	}
 	second := *filter.Until
-	info, _ := r.CachedInfo(ctx) // a relay without the document offers nothing and states no limit
-	if info.Supports(77) {
+	if info().Supports(77) {
 		var have []Item
 		for id := range passed {
 			have = append(have, Item{Timestamp: second, ID: id})
@@ -97,7 +101,7 @@ func (r *Relay) finishSecond(ctx context.Context, filter nostr.Filter, count int
 		}
 	}
 
-	full := count >= info.PageSize(pageSize)
+	full := count >= info().PageSize(pageSize)
 	if !full && hasEarlier(filter) {
 		// A relay that kept older events off the page had no room left on it.
 		filter.Until, filter.Limit = new(second-1), 1

@@ -60,8 +60,8 @@ func TestDownloadSaysWhenASecondOverflowsThePage(t *testing.T) {
 	require.ErrorIs(t, err, ErrIncomplete)
 	require.Len(t, got, 3+25+3)
 
-	stated := map[string]any{"limitation": map[string]int{"max_limit": 25}}
-	_, err = download(t, behavior{MaxLimit: 25, Info: stated}, reviews, notes(30))
+	stated := map[string]any{"limitation": map[string]int{"max_limit": 5}}
+	_, err = download(t, behavior{MaxLimit: 5, Info: stated}, reviews, notes(30))
 	require.ErrorIs(t, err, ErrIncomplete)
 
 	got, err = download(t, behavior{MaxLimit: 40}, reviews, notes(30))

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/mailru/easyjson/jlexer"
@@ -40,5 +41,9 @@ func parseMessage(frame []byte) (message, error) {
 }
 
 func encodeMessage(elements ...any) ([]byte, error) {
-	return json.Marshal(elements)
+	var frame bytes.Buffer
+	encoder := json.NewEncoder(&frame)
+	encoder.SetEscapeHTML(false) // escapes count against a relay's size limit
+	err := encoder.Encode(elements)
+	return bytes.TrimSpace(frame.Bytes()), err
 }

@@ -101,7 +101,9 @@ func (p *Pool) Ask(ctx context.Context, ask func(ctx context.Context, r *Relay, 
 				})
 			})
 			mu.Lock()
-			answers[i].Err = err
+			if answers[i].Err = err; size > maxBacklog {
+				answers[i].Err = ErrFlooded
+			}
 			mu.Unlock()
 			finished <- arrival{awaited: prompt, answered: err == nil}
 		}()

@@ -26,7 +26,7 @@ const (
 func (r *Relay) Follow(ctx context.Context, filter nostr.Filter, catchUp func(context.Context) error, each func(*nostr.Event) error) {
 	ctx, cancel := r.bind(ctx)
 	defer cancel(nil)
-	filter.Limit, filter.LimitZero = 0, true
+	filter.Limit, filter.LimitZero = 1, false // relays disagree on what 0 means
 	delays := NewBackoff()
 	for failures := 0; ; failures++ {
 		started := time.Now()

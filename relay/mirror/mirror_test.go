@@ -100,7 +100,7 @@ func TestNegentropyFetchesOnlyWhatIsMissingThenFollowsLive(t *testing.T) {
 	add(t, source, live...)
 	expect(t, local, shared, missing, own, live)
 	eventually(t, func() bool { return m.counted("stored") == len(missing)+len(live) })
-	require.LessOrEqual(t, m.counted("duplicate"), len(live), "only a live event can come twice")
+	require.LessOrEqual(t, m.counted("duplicate"), len(live)+1, "only what the live subscription brings can come twice")
 	expect(t, source, shared, missing, live)
 }
 
@@ -176,7 +176,7 @@ func TestLocalRulesDecideAndGiftWrapsStayBehind(t *testing.T) {
 
 	// This source answers every request with all it has, wanted or not.
 	source := clienttest.Start(t, clienttest.Behavior{Intercept: func(c *clienttest.Conn, m clienttest.Message) bool {
-		if m.Label == "REQ" && m.Filters[0].LimitZero {
+		if m.Label == "REQ" && m.Filters[0].Limit == 1 {
 			for _, event := range slices.Concat(neverOffered, kept, refused, []*nostr.Event{listing("updated", 1, time.Hour)}) {
 				c.Send("EVENT", m.ID, event)
 			}
