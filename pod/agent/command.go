@@ -84,11 +84,11 @@ func (a *commandAgent) Run(ctx context.Context, job Job) (Result, error) {
 	}, plan.Env...)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	output := cappedBuffer{limit: MaxOutput, overflow: func() { stop(ErrOutputTooLarge) }}
-	complaint := cappedBuffer{limit: maxComplaint, overflow: func() {}}
+	output := resultBuffer{stop: stop}
+	var complaint lastWords
 	err := sandbox.Run(ctx, plan, bytes.NewReader(job.Input), &output, &complaint)
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
-		return Result{}, fmt.Errorf("the agent failed: %w: %q", err, bytes.TrimSpace(complaint.data))
+		return Result{}, fmt.Errorf("the agent failed: %w: %q", err, bytes.TrimSpace(complaint))
 	}
 	return newResult("", output.data), nil
 }
@@ -100,18 +100,26 @@ func (a *commandAgent) Check(context.Context) error {
 	return nil
 }
 
-// cappedBuffer keeps the start of what is written, and drops the rest.
-type cappedBuffer struct {
-	data     []byte
-	limit    int
-	overflow func()
+// resultBuffer ends the job when it is full.
+type resultBuffer struct {
+	data []byte
+	stop context.CancelCauseFunc
 }
 
-func (b *cappedBuffer) Write(p []byte) (int, error) {
-	room := min(len(p), b.limit-len(b.data))
-	b.data = append(b.data, p[:room]...)
-	if room < len(p) {
-		b.overflow()
+func (b *resultBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > MaxOutput {
+		b.stop(ErrOutputTooLarge)
+	} else {
+		b.data = append(b.data, p...)
 	}
+	return len(p), nil
+}
+
+// lastWords keeps the end of what is written, where programs say why they failed.
+type lastWords []byte
+
+func (w *lastWords) Write(p []byte) (int, error) {
+	*w = append(*w, p...)
+	*w = (*w)[max(0, len(*w)-maxComplaint):]
 	return len(p), nil
 }

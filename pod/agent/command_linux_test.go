@@ -87,13 +87,13 @@ func TestCommandCannotReachThePod(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte("text"), 0o600))
 	}
 	confinement := agent.Confinement{Dir: home, Writable: []string{home}, Hidden: []string{filepath.Dir(key)}}
-	_, err := run(t, confinement, agent.Job{}, "sh", "-c", "cat notes >work/copy && exec grep -q 'CapEff:.0*$' /proc/self/status")
+	_, err := run(t, confinement, agent.Job{}, "sh", "-c", "chmod 644 pod/key && cat notes >work/copy && exec grep -q 'CapEff:.0*$' /proc/self/status")
 	require.NoError(t, err)
 
 	pod := fmt.Sprint("/proc/", os.Getpid())
 	for _, attempt := range []string{
 		"cat pod/key", "ls pod", "cat shortcut", "echo >>pod/key", "rm pod/key", "mv pod work/", "ln pod/key work/key",
-		"ln -s ../pod/key work/link; cat work/link", "chmod 644 pod/key", "truncate -s0 pod/key", "cat " + elsewhere + "/macaroon",
+		"ln -s ../pod/key work/link; cat work/link", "truncate -s0 pod/key", "cat " + elsewhere + "/macaroon",
 		"cat " + pod + "/environ", "true <" + pod + "/mem", "ls " + pod + "/fd", "cat " + pod + "/root" + key, "cat " + pod + "/net/tcp",
 	} {
 		_, err := run(t, confinement, agent.Job{}, "sh", "-c", attempt)

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"github.com/elastic/go-seccomp-bpf/arch"
@@ -16,8 +17,12 @@ var refused = []string{
 	"add_key", "keyctl", "request_key", "ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd",
 	"perf_event_open", "bpf", "io_uring_setup", "unshare", "setns",
 	// Changes to a file that the command may not open.
-	"chmod", "fchmodat", "chown", "lchown", "fchownat", "truncate", "setxattr", "lsetxattr", "removexattr", "lremovexattr",
+	"chown", "lchown", "fchownat", "truncate", "setxattr", "lsetxattr", "removexattr", "lremovexattr",
 }
+
+// ignored calls succeed and do nothing, as on a file system without modes:
+// refusing them would fail every program that copies a file.
+var ignored = []string{"chmod", "fchmodat"}
 
 // Newer calls are reported missing, as on an older kernel: they include more
 // ways to change a file, and C libraries fall back from all of them.
@@ -36,6 +41,7 @@ func syscallFilter() ([]bpf.RawInstruction, error) {
 		loadArgument = bpf.LoadAbsolute{Off: 16, Size: 4}
 		allow        = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
 		deny         = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}
+		pretend      = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO}
 		missing      = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
 	)
 	ifEqual := func(value int, then ...bpf.Instruction) []bpf.Instruction {
@@ -52,8 +58,10 @@ func syscallFilter() ([]bpf.RawInstruction, error) {
 		loadArch, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(info.ID), SkipTrue: 1}, missing,
 		loadNumber, bpf.JumpIf{Cond: bpf.JumpLessOrEqual, Val: lastKnownSyscall, SkipTrue: 1}, missing,
 	}
-	for _, name := range refused {
-		if number, known := info.SyscallNames[name]; known {
+	for _, name := range slices.Concat(refused, ignored) {
+		if number, known := info.SyscallNames[name]; known && slices.Contains(ignored, name) {
+			program = append(program, ifEqual(number, pretend)...)
+		} else if known {
 			program = append(program, ifEqual(number, deny)...)
 		}
 	}
