@@ -22,3 +22,15 @@ run: bin/souk
 
 test:
 	go test -tags '$(TAGS)' -race -timeout 30m ./...
+
+# Against other people's clients. Needs Node.js, and Chromium for the pages.
+test-interop: node_modules/.package-lock.json
+	npm run --silent check
+	go test -tags '$(TAGS) interop' -count 1 -timeout 30m -run '^TestInterop' ./...
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci
+
+# Kills, crowds and other strain. One package at a time, as each takes the whole machine.
+test-faults:
+	go test -tags '$(TAGS) faults' -count 1 -timeout 60m -p 1 -run '^TestFaults' ./...
