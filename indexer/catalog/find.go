@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/souk-market/souk/protocol"
+)
+
+// Query selects offers. An offer must meet every condition that is set.
+type Query struct {
+	AllTags   []string // folded
+	AnyTag    []string // folded
+	Providers []Key
+	Text      string
+	MaxPrice  *protocol.Msat
+	Accept    func(*Offer) bool
+	After     *Place
+	Limit     int
+}
+
+// Match is an offer that was found. The Offer must not be changed.
+type Match struct {
+	*Offer
+	Place   Place
+	Reviews int
+}
+
+// Find returns the best offers under any table of scores. Under the
+// catalogue's own it stops at the limit; under others it weighs every candidate.
+func (c *Catalog) Find(q Query, scores *Scores) []Match {
+	words := wordsOf(q.Text)
+	if q.Limit <= 0 || (len(words) == 0 && strings.TrimSpace(q.Text) != "") {
+		return nil
+	}
+	s := search{Query: q, catalog: c, scores: scores, best: make([]Match, 0, min(q.Limit, len(c.rows), 128))}
+	for _, word := range words {
+		s.needles = append(s.needles, needle(word))
+	}
+	terms := c.narrowest(q, words)
+	if terms == nil {
+		s.scan(len(c.rows), func(i int) *row { return &c.rows[i] })
+	}
+	for _, t := range terms {
+		postings := c.candidates(t)
+		s.scan(len(postings), func(i int) *row { return &c.rows[postings[i]] })
+	}
+	return s.best
+}
+
+// narrowest returns the terms of the condition that leaves the fewest
+// candidates. Every match has at least one of them.
+func (c *Catalog) narrowest(q Query, words []string) (best []term) {
+	fewest := len(c.rows)
+	consider := func(terms ...term) {
+		size := 0
+		for _, t := range terms {
+			size += len(c.candidates(t))
+		}
+		if len(terms) > 0 && size < fewest {
+			best, fewest = terms, size
+		}
+	}
+	for _, tag := range q.AllTags {
+		consider(tagTerm(tag))
+	}
+	for _, word := range words {
+		consider(wordTerm(word))
+	}
+	consider(termsOf(q.AnyTag, tagTerm)...)
+	consider(termsOf(q.Providers, providerTerm)...)
+	return best
+}
+
+func termsOf[T any](values []T, termOf func(T) term) []term {
+	terms := make([]term, len(values))
+	for i, value := range values {
+		terms[i] = termOf(value)
+	}
+	return terms
+}
+
+type search struct {
+	Query
+	catalog *Catalog
+	scores  *Scores
+	needles []string
+	best    []Match // in order, at most Limit
+}
+
+// scan weighs n rows, given in the catalogue's order.
+func (s *search) scan(n int, rowAt func(int) *row) {
+	inOrder := s.scores == s.catalog.scores
+	first := 0
+	if inOrder && s.After != nil {
+		first = sort.Search(n, func(i int) bool { return rowAt(i).place().Compare(*s.After) > 0 })
+	}
+	for i := first; i < n; i++ {
+		r := rowAt(i)
+		if s.MaxPrice != nil && r.price > *s.MaxPrice {
+			continue
+		}
+		place := r.placeUnder(s.scores)
+		if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].Place) >= 0 {
+			if inOrder {
+				return
+			}
+			continue
+		}
+		if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
+			s.keep(r, place)
+		}
+	}
+}
+
+func (s *search) matches(e *entry) bool {
+	hasTag := func(tag string) bool { return slices.Contains(e.Tags, tag) }
+	for _, needle := range s.needles {
+		if !strings.Contains(e.text, needle) {
+			return false
+		}
+	}
+	for _, tag := range s.AllTags {
+		if !hasTag(tag) {
+			return false
+		}
+	}
+	return (len(s.AnyTag) == 0 || slices.ContainsFunc(s.AnyTag, hasTag)) &&
+		(len(s.Providers) == 0 || slices.Contains(s.Providers, e.Provider)) &&
+		(s.Accept == nil || s.Accept(&e.Offer))
+}
+
+func (s *search) keep(r *row, place Place) {
+	at, kept := slices.BinarySearchFunc(s.best, place, func(m Match, p Place) int { return m.Place.Compare(p) })
+	if !kept {
+		_, reviews := s.scores.of(r.seller)
+		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, Match{&r.entry.Offer, place, reviews})
+	}
+}

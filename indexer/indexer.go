@@ -1,0 +1,214 @@
+// Package indexer turns a relay's events into a ranked catalogue of offers.
+//
+// An Indexer follows the relay's store: it verifies each review's evidence
+// once, before the event is committed, and keeps only a digest. From the
+// digests it ranks providers and indexes offers in the background, and answers
+// queries from the latest result without waiting for the next. An anchored
+// indexer also signs each provider's rank as a NIP-85 assertion.
+//
+// Package server joins an Indexer to a relay, its HTTP API and its directory.
+package indexer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/souk-market/souk/indexer/catalog"
+	"github.com/souk-market/souk/protocol"
+	"github.com/souk-market/souk/reputation"
+)
+
+// Errors of a query that is worth repeating.
+var (
+	ErrNotReady = errors.New("the indexer is still reading its events; try again in a few seconds")
+	ErrBusy     = errors.New("the indexer is busy with other requests of this kind; try again in a few seconds")
+)
+
+// Config is what an operator decides.
+type Config struct {
+	// Network is the Bitcoin network whose payments count as evidence.
+	Network string `toml:"network"`
+	// Anchors are the buyers whose word is trusted, in hex or as npubs.
+	Anchors []string `toml:"anchors"`
+}
+
+// Options set up an Indexer.
+type Options struct {
+	Config
+	SecretKey string           // signs assertions; in hex
+	Now       func() time.Time // time.Now if nil
+	Logger    *slog.Logger     // slog.Default() if nil
+	Metrics   prometheus.Registerer
+}
+
+// Relay is all that an Indexer asks of the relay it follows.
+type Relay interface {
+	Events(ctx context.Context, filter nostr.Filter) iter.Seq2[*nostr.Event, error]
+	EventsByID(ctx context.Context, ids [][32]byte) ([]*nostr.Event, error)
+	Add(ctx context.Context, events ...*nostr.Event) []error
+}
+
+// Indexer keeps the ranked catalogue. It is safe for concurrent use.
+type Indexer struct {
+	network string
+	anchors []catalog.Key
+	now     func() time.Time
+	log     *slog.Logger
+	metrics metrics
+	relay   Relay // set before ready closes
+
+	roster  catalog.Roster
+	stock   *catalog.Stock
+	tally   tally
+	reviews inbox // edits of tally
+	offers  inbox // edits of stock
+	// dueUntil is the latest date, in Unix seconds, of a quote that is a little ahead of the clock.
+	dueUntil atomic.Int64
+
+	ranked    atomic.Pointer[ranked]
+	published atomic.Pointer[edition]
+	ready     chan struct{}
+
+	signer   *signer
+	viewers  *viewers
+	pinned   *tableCache
+	explains *turnstile
+}
+
+// ranked is a ranking and what follows from it alone.
+type ranked struct {
+	ranking     *reputation.Ranking
+	scores      *catalog.Scores
+	worthTrying func() []catalog.Key
+}
+
+// edition is all that queries are answered from.
+type edition struct {
+	*ranked
+	catalog *catalog.Catalog
+}
+
+// New checks the options and returns an Indexer that has seen no event.
+func New(options Options) (*Indexer, error) {
+	x := &Indexer{
+		network:  strings.ToLower(strings.TrimSpace(options.Network)),
+		now:      options.Now,
+		log:      cmp.Or(options.Logger, slog.Default()),
+		reviews:  inbox{wake: newBell()},
+		offers:   inbox{wake: newBell()},
+		ready:    make(chan struct{}),
+		pinned:   newTableCache(),
+		explains: newTurnstile(),
+	}
+	if x.now == nil {
+		x.now = time.Now
+	}
+	if !slices.Contains(protocol.Networks, x.network) {
+		return nil, fmt.Errorf("the network %q is not one of %s", options.Network, strings.Join(protocol.Networks, ", "))
+	}
+	for _, text := range options.Anchors {
+		anchor, err := ParseKey(text)
+		if err != nil {
+			return nil, fmt.Errorf("anchor: %w", err)
+		}
+		if !slices.Contains(x.anchors, anchor) {
+			x.anchors = append(x.anchors, anchor)
+		}
+	}
+	x.stock, x.viewers = catalog.NewStock(&x.roster), newViewers(&x.roster)
+	x.metrics = newMetrics(options.Metrics, len(x.anchors))
+	var err error
+	x.signer, err = newSigner(options.SecretKey, x.now)
+	return x, err
+}
+
+// PublicKey is the key that signs the indexer's assertions, in hex.
+func (x *Indexer) PublicKey() string { return x.signer.publicKey }
+
+// Network is the Bitcoin network whose payments count as evidence.
+func (x *Indexer) Network() string { return x.network }
+
+// Anchored reports whether the operator named an anchor.
+func (x *Indexer) Anchored() bool { return len(x.anchors) > 0 }
+
+// Ready is closed once the ranking covers everything that was stored when Run began.
+func (x *Indexer) Ready() <-chan struct{} { return x.ready }
+
+// Run keeps the catalogue and the assertions current until ctx ends. Call it
+// once the relay has replayed its stored events to the indexer.
+func (x *Indexer) Run(ctx context.Context, relay Relay) {
+	x.relay = relay
+	x.reviews.hold()
+	x.offers.hold()
+	x.Refresh()
+
+	var loops sync.WaitGroup
+	loops.Go(func() { repeat(ctx, x.reviews.wake, reviewDelay, x.rank) })
+	loops.Go(func() { repeat(ctx, x.offers.wake, listingDelay, x.publish) })
+	loops.Go(func() { repeat(ctx, x.signer.wake, listingDelay, func() time.Duration { return x.assert(ctx) }) })
+	loops.Wait()
+}
+
+// Refresh ranks and publishes what has been added, for an Indexer that is fed
+// by hand in place of Run. It may be called once.
+func (x *Indexer) Refresh() {
+	x.rank()
+	x.publish()
+	close(x.ready)
+}
+
+const (
+	// The longest that a change should take to show in a large market. In a small one it takes milliseconds.
+	listingDelay = 600 * time.Millisecond
+	reviewDelay  = 3 * time.Second
+	// Reviews fade and offers go stale without any event, so a ranking is renewed this often.
+	rankingLife = time.Minute
+	// Untried providers are pointed out if they are among this many best.
+	leaders = 10
+)
+
+// rank returns how long its result stays good if no review comes or goes.
+func (x *Indexer) rank() time.Duration {
+	defer x.metrics.time("rank", time.Now())
+	x.reviews.apply()
+	now := x.now()
+	ranking := x.tally.market.Rank(x.anchors, now)
+	x.ranked.Store(&ranked{ranking, x.roster.Tabulate(ranking), sync.OnceValue(func() []catalog.Key { return ranking.WorthTrying(leaders) })})
+	x.offers.wake.ring()
+	x.signer.wake.ring()
+	if now.Unix() < x.dueUntil.Load() {
+		return time.Second
+	}
+	return rankingLife
+}
+
+func (x *Indexer) publish() time.Duration {
+	defer x.metrics.time("index", time.Now())
+	x.offers.apply()
+	ranked := x.ranked.Load()
+	offers := x.stock.Catalog(ranked.scores)
+	x.published.Store(&edition{ranked, offers})
+	x.metrics.offers.Set(float64(offers.Len()))
+	x.metrics.reviews.Set(float64(ranked.scores.Reviews))
+	x.metrics.rankedAt.Set(float64(ranked.scores.AsOf.Unix()))
+	return rankingLife
+}
+
+func (x *Indexer) edition() (*edition, error) {
+	if current := x.published.Load(); current != nil {
+		return current, nil
+	}
+	return nil, ErrNotReady
+}

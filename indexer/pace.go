@@ -1,0 +1,122 @@
+package indexer
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// bell wakes a loop. Rings that come while it works count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// repeat does some work at once, and again whenever the bell rings or the time
+// that the work returned has passed.
+//
+// Between runs it rests, to leave the processor to the relay: twenty times as
+// long as the work took, or less if a change would then take longer than delay
+// to show. At worst a change just misses one run and waits for the next.
+func repeat(ctx context.Context, wake bell, delay time.Duration, work func() (again time.Duration)) {
+	const shortestRest = 5 * time.Millisecond
+	for {
+		started := time.Now()
+		again := time.After(work())
+		cost := time.Since(started)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(min(20*cost, delay-2*cost), min(cost, delay/2), shortestRest)):
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-again:
+		}
+	}
+}
+
+// inbox passes edits from the relay's writer, which must not wait, to the loop
+// that owns what they edit. Until hold it makes them at once, since the
+// replay of a large store would pile up.
+type inbox struct {
+	wake    bell
+	mu      sync.Mutex
+	holding bool
+	edits   []func()
+}
+
+func (b *inbox) hold() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.holding = true
+}
+
+func (b *inbox) post(edit func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.holding {
+		edit()
+		return
+	}
+	b.edits = append(b.edits, edit)
+	b.wake.ring()
+}
+
+func (b *inbox) apply() {
+	b.mu.Lock()
+	edits := b.edits
+	b.edits = nil
+	b.mu.Unlock()
+	for _, edit := range edits {
+		edit()
+	}
+}
+
+// turnstile lets costly requests through one at a time, and rests after each
+// for as long as it took. However many there are, they get half of one core.
+type turnstile struct {
+	turn    chan struct{}
+	waiting atomic.Int32
+}
+
+const (
+	longestQueue = 64
+	longestWait  = 5 * time.Second
+	// Work shorter than this is followed by no rest, as timers are too coarse for it.
+	briefWork = time.Millisecond
+)
+
+func newTurnstile() *turnstile { return &turnstile{turn: make(chan struct{}, 1)} }
+
+func (t *turnstile) pass(ctx context.Context, work func()) error {
+	defer t.waiting.Add(-1)
+	if t.waiting.Add(1) > longestQueue {
+		return ErrBusy
+	}
+	select {
+	case t.turn <- struct{}{}:
+	case <-time.After(longestWait):
+		return ErrBusy
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func(started time.Time) {
+		if cost := time.Since(started); cost > briefWork {
+			time.AfterFunc(cost, func() { <-t.turn })
+		} else {
+			<-t.turn
+		}
+	}(time.Now())
+	work()
+	return nil
+}
