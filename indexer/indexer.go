@@ -153,6 +153,7 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 	x.reviews.hold()
 	x.offers.hold()
 	x.Refresh()
+	close(x.ready)
 
 	var loops sync.WaitGroup
 	loops.Go(func() { repeat(ctx, x.reviews.wake, reviewDelay, x.rank) })
@@ -162,11 +163,10 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 }
 
 // Refresh ranks and publishes what has been added, for an Indexer that is fed
-// by hand in place of Run. It may be called once.
+// by hand in place of Run.
 func (x *Indexer) Refresh() {
 	x.rank()
 	x.publish()
-	close(x.ready)
 }
 
 const (
