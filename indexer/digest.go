@@ -51,15 +51,17 @@ func encodeReview(review protocol.Review, written int64) []byte {
 	quote, paid := review.Quote, paymentOf(review.Quote)
 	return append(newDigest(reviewDigest).key(quote.Listing.Provider).key(quote.Buyer).
 		number(int64(math.Float64bits(review.Rating))).number(int64(quote.Amount)).number(quote.IssuedAt.Unix()).
-		number(written), paid[:]...)
+		number(written).text(quote.Network), paid[:]...)
 }
 
-func decodeReview(id [32]byte, d *digest) evidenced {
+// decodeReview also reports whether the payment was on a given network.
+func decodeReview(id [32]byte, d *digest, network string) (evidenced, bool) {
 	review := reputation.Review{
 		ID: id, Provider: d.nextKey(), Buyer: d.nextKey(),
 		Rating: math.Float64frombits(uint64(d.nextNumber())), Amount: d.nextNumber(), Time: d.nextNumber(),
 	}
-	return evidenced{Review: review, written: d.nextNumber(), payment: payment(d.next(len(payment{})))}
+	written, paidOn := d.nextNumber(), d.nextBytes()
+	return evidenced{review, payment(*d), written}, string(paidOn) == network
 }
 
 func encodeOffer(offer protocol.Offer) []byte {
@@ -130,7 +132,8 @@ func (d *digest) next(size int) []byte {
 }
 
 func (d *digest) nextKey() catalog.Key { return catalog.Key(d.next(len(catalog.Key{}))) }
-func (d *digest) nextText() string     { return string(d.next(int(d.nextNumber()))) }
+func (d *digest) nextBytes() []byte    { return d.next(int(d.nextNumber())) }
+func (d *digest) nextText() string     { return string(d.nextBytes()) }
 
 func (d *digest) nextNumber() int64 {
 	n, size := binary.Varint(*d)

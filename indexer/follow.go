@@ -9,15 +9,16 @@ import (
 	"github.com/souk-market/souk/protocol"
 )
 
-// DigestVersion names all that Digest depends on besides the event.
-func (x *Indexer) DigestVersion() string { return digestFormat + "/" + x.network }
+// DigestVersion names the form of the digests. They depend on no setting, so
+// those stored by an import serve an indexer on any network.
+func (x *Indexer) DigestVersion() string { return digestFormat }
 
 // Digest returns what the indexer needs to remember of an event, or nil if the
 // event means nothing to it. This is where evidence is verified.
 func (x *Indexer) Digest(event *nostr.Event) []byte {
 	switch event.Kind {
 	case protocol.KindReview:
-		review, err := protocol.VerifyReview(event, x.network)
+		review, err := protocol.VerifyReview(event, quotedNetwork(event))
 		if err == nil {
 			return encodeReview(review, int64(event.CreatedAt))
 		}
@@ -40,13 +41,25 @@ func (x *Indexer) Digest(event *nostr.Event) []byte {
 	return nil
 }
 
+// quotedNetwork returns the network that a review's quote claims, unchecked.
+func quotedNetwork(review *nostr.Event) string {
+	var quote nostr.Event
+	if tag := review.Tags.Find("quote"); tag != nil && len(tag[1]) <= protocol.MaxQuoteSize && quote.UnmarshalJSON([]byte(tag[1])) == nil {
+		if network := quote.Tags.Find("network"); network != nil {
+			return network[1]
+		}
+	}
+	return ""
+}
+
 // Added takes note of a stored event.
 func (x *Indexer) Added(id [32]byte, stored []byte) {
 	switch d := digest(stored); d.next(1)[0] {
 	case reviewDigest:
-		review := decodeReview(id, &d)
-		x.expect(review.Time)
-		x.reviews.post(func() { x.tally.add(review) })
+		if review, ours := decodeReview(id, &d, x.network); ours {
+			x.expect(review.Time)
+			x.reviews.post(func() { x.tally.add(review) })
+		}
 	case offerDigest:
 		offer := decodeOffer(id, &d)
 		x.offers.post(func() { x.stock.Put(offer) })
@@ -62,8 +75,9 @@ func (x *Indexer) Added(id [32]byte, stored []byte) {
 func (x *Indexer) Removed(id [32]byte, stored []byte) {
 	switch d := digest(stored); d.next(1)[0] {
 	case reviewDigest:
-		review := decodeReview(id, &d)
-		x.reviews.post(func() { x.tally.remove(review) })
+		if review, ours := decodeReview(id, &d, x.network); ours {
+			x.reviews.post(func() { x.tally.remove(review) })
+		}
 	case offerDigest:
 		offer := decodeOffer(id, &d)
 		x.offers.post(func() { x.stock.Drop(offer) })

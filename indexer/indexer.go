@@ -13,11 +13,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +23,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/souk-market/souk/indexer/catalog"
-	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/reputation"
 )
 
@@ -35,14 +31,6 @@ var (
 	ErrNotReady = errors.New("the indexer is still reading its events; try again in a few seconds")
 	ErrBusy     = errors.New("the indexer is busy with other requests of this kind; try again in a few seconds")
 )
-
-// Config is what an operator decides.
-type Config struct {
-	// Network is the Bitcoin network whose payments count as evidence.
-	Network string `toml:"network"`
-	// Anchors are the buyers whose word is trusted, in hex or as npubs.
-	Anchors []string `toml:"anchors"`
-}
 
 // Options set up an Indexer.
 type Options struct {
@@ -67,7 +55,7 @@ type Indexer struct {
 	now     func() time.Time
 	log     *slog.Logger
 	metrics metrics
-	relay   Relay // set before ready closes
+	relay   Relay // set before anything is published
 
 	roster  catalog.Roster
 	stock   *catalog.Stock
@@ -79,7 +67,6 @@ type Indexer struct {
 
 	ranked    atomic.Pointer[ranked]
 	published atomic.Pointer[edition]
-	ready     chan struct{}
 
 	signer   *signer
 	viewers  *viewers
@@ -102,34 +89,25 @@ type edition struct {
 
 // New checks the options and returns an Indexer that has seen no event.
 func New(options Options) (*Indexer, error) {
+	network, anchors, err := options.parse()
+	if err != nil {
+		return nil, err
+	}
 	x := &Indexer{
-		network:  strings.ToLower(strings.TrimSpace(options.Network)),
+		anchors:  anchors,
+		network:  network,
 		now:      options.Now,
 		log:      cmp.Or(options.Logger, slog.Default()),
 		reviews:  inbox{wake: newBell()},
 		offers:   inbox{wake: newBell()},
-		ready:    make(chan struct{}),
 		pinned:   newTableCache(),
 		explains: newTurnstile(),
 	}
 	if x.now == nil {
 		x.now = time.Now
 	}
-	if !slices.Contains(protocol.Networks, x.network) {
-		return nil, fmt.Errorf("the network %q is not one of %s", options.Network, strings.Join(protocol.Networks, ", "))
-	}
-	for _, text := range options.Anchors {
-		anchor, err := ParseKey(text)
-		if err != nil {
-			return nil, fmt.Errorf("anchor: %w", err)
-		}
-		if !slices.Contains(x.anchors, anchor) {
-			x.anchors = append(x.anchors, anchor)
-		}
-	}
 	x.stock, x.viewers = catalog.NewStock(&x.roster), newViewers(&x.roster)
 	x.metrics = newMetrics(options.Metrics, len(x.anchors))
-	var err error
 	x.signer, err = newSigner(options.SecretKey, x.now)
 	return x, err
 }
@@ -143,8 +121,8 @@ func (x *Indexer) Network() string { return x.network }
 // Anchored reports whether the operator named an anchor.
 func (x *Indexer) Anchored() bool { return len(x.anchors) > 0 }
 
-// Ready is closed once the ranking covers everything that was stored when Run began.
-func (x *Indexer) Ready() <-chan struct{} { return x.ready }
+// IsReady reports whether the ranking covers everything that was stored when Run began.
+func (x *Indexer) IsReady() bool { return x.published.Load() != nil }
 
 // Run keeps the catalogue and the assertions current until ctx ends. Call it
 // once the relay has replayed its stored events to the indexer.
@@ -153,7 +131,6 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 	x.reviews.hold()
 	x.offers.hold()
 	x.Refresh()
-	close(x.ready)
 
 	var loops sync.WaitGroup
 	loops.Go(func() { repeat(ctx, x.reviews.wake, reviewDelay, x.rank) })

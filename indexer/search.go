@@ -2,6 +2,7 @@ package indexer
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (x *Indexer) Search(_ context.Context, filter nostr.Filter) ([][32]byte, er
 	request.Text = strings.Join(words, " ")
 	query, err := request.query()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("invalid: %w", err)
 	}
 	current, err := x.edition()
 	if err != nil || (len(filter.Kinds) > 0 && !slices.Contains(filter.Kinds, protocol.KindListing)) {

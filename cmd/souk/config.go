@@ -12,8 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/souk-market/souk/indexer"
+	"github.com/souk-market/souk/indexer/server"
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/internal/tomlfile"
+	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/relay"
 	"github.com/souk-market/souk/relay/mirror"
 )
@@ -25,14 +28,18 @@ type config struct {
 	AdminListen string     `toml:"admin_listen"`
 	LogLevel    slog.Level `toml:"log_level"`
 	relay.Config
-	Mirror mirror.Config `toml:"mirror"`
+	Ranking indexer.Config `toml:"ranking"`
+	Mirror  mirror.Config  `toml:"mirror"`
 }
 
 //go:embed souk.toml
 var exampleConfig string
 
 func defaultConfig() config {
-	return config{Data: "souk-data", Listen: "127.0.0.1:7447", AdminListen: "127.0.0.1:7448", Config: relay.DefaultConfig()}
+	return config{
+		Data: "souk-data", Listen: "127.0.0.1:7447", AdminListen: "127.0.0.1:7448",
+		Config: relay.DefaultConfig(), Ranking: indexer.Config{Network: "mainnet"},
+	}
 }
 
 // flags returns every flag, bound to the settings.
@@ -42,6 +49,8 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.StringVar(&c.Listen, "listen", c.Listen, "serve the relay, the API and the directory at `ADDR`")
 	flags.StringVar(&c.AdminListen, "admin-listen", c.AdminListen, "serve metrics and profiles at `ADDR`; empty for none")
 	flags.StringVar(&c.URL, "url", c.URL, "the `URL` at which clients reach the relay (default ws:// and --listen)")
+	flags.StringVar(&c.Ranking.Network, "network", c.Ranking.Network, "count payments on this Bitcoin `NETWORK`: "+strings.Join(protocol.Networks, ", "))
+	flags.StringSliceVar(&c.Ranking.Anchors, "anchor", c.Ranking.Anchors, "rank from the reviews of the buyer `KEY`, in hex or as an npub; repeatable")
 	flags.StringSliceVar(&c.Admins, "admin", c.Admins, "let `KEY`, in hex or as an npub, manage the relay by NIP-86; repeatable")
 	flags.StringSliceVar(&c.TrustedProxies, "trusted-proxy", c.TrustedProxies, "believe X-Forwarded-For from this address or `RANGE`; repeatable")
 	flags.StringSliceVar(&c.Mirror.Relays, "mirror", c.Mirror.Relays, "copy and follow the public events of the relay at `URL`; repeatable")
@@ -96,7 +105,7 @@ func loadConfig(file string, given *pflag.FlagSet) (config, error) {
 	if settings.Data == "" || settings.Listen == "" {
 		errs = append(errs, errors.New("data and listen must not be empty"))
 	}
-	return settings, errors.Join(append(errs, settings.Validate(), settings.Mirror.Validate())...)
+	return settings, errors.Join(append(errs, settings.Validate(), settings.Ranking.Validate(), settings.Mirror.Validate())...)
 }
 
 func copyFlag(to, from pflag.Value) error {
@@ -108,6 +117,15 @@ func copyFlag(to, from pflag.Value) error {
 
 func (c config) relayOptions() relay.Options {
 	return relay.Options{Dir: c.Data, Config: c.Config, Version: cli.Version}
+}
+
+// attachIndexer makes an indexer with the data directory's key, and sets options for a relay to feed and serve it.
+func (c config) attachIndexer(options *relay.Options) (*indexer.Indexer, error) {
+	key, err := server.OwnKey(c.Data)
+	if err != nil {
+		return nil, err
+	}
+	return server.Attach(options, c.Ranking, key)
 }
 
 func configCommand() *cobra.Command {

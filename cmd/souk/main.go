@@ -25,6 +25,7 @@ which overrules the file named by --config. 'souk config' prints such a file.`,
 		exportCommand(),
 		backupCommand(),
 		restoreCommand(),
+		auditCommand(),
 	)
 	os.Exit(cli.Run(root))
 }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +41,10 @@ func serve(ctx context.Context, settings config) (err error) {
 	}
 	options := settings.relayOptions()
 	options.Metrics = prometheus.DefaultRegisterer
+	ranker, err := settings.attachIndexer(&options)
+	if err != nil {
+		return err
+	}
 	rl, err := relay.Open(options)
 	if err != nil {
 		return err
@@ -57,19 +60,23 @@ func serve(ctx context.Context, settings config) (err error) {
 		return err
 	}
 
-	var ready atomic.Bool
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, &ready)) })
+	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, ranker.IsReady)) })
 	if admin != nil {
-		tasks.Go(func() error { return serveHTTP(ctx, admin, withHealth(adminHandler(), &ready)) })
+		tasks.Go(func() error { return serveHTTP(ctx, admin, withHealth(adminHandler(), ranker.IsReady)) })
 	}
 	tasks.Go(func() error {
 		err := rl.Follow(ctx)
-		ready.Store(err == nil)
+		if err == nil {
+			ranker.Run(ctx, rl)
+		}
 		return err
 	})
 	tasks.Go(func() error { copier.Run(ctx); return nil })
 	slog.Info("serving", "url", settings.URL, "listen", public.Addr(), "admin", settings.AdminListen, "data", settings.Data)
+	if !ranker.Anchored() {
+		slog.Warn("the ranking is unanchored, so it is not signed; name a buyer you trust with --anchor")
+	}
 	if err := tasks.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -129,10 +136,10 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 }
 
 // withHealth adds /healthz, which says that the process lives, and /readyz.
-func withHealth(next http.Handler, ready *atomic.Bool) http.Handler {
+func withHealth(next http.Handler, ready func() bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch path := request.URL.Path; {
-		case path == "/readyz" && !ready.Load():
+		case path == "/readyz" && !ready():
 			http.Error(w, "the ranking does not yet cover everything stored", http.StatusServiceUnavailable)
 		case path == "/readyz" || path == "/healthz":
 			_, _ = io.WriteString(w, "ok\n")

@@ -33,7 +33,11 @@ func importCommand() *cobra.Command {
 	cli.AddJSONFlag(command)
 	return configured(command, func(command *cobra.Command, settings config, args []string) error {
 		return withInput(command, args, "Importing", func(input io.Reader, finishProgress func()) error {
-			return operate(settings, func(rl control.Operations) error {
+			options := settings.relayOptions()
+			if _, err := settings.attachIndexer(&options); err != nil { // so that evidence is verified now, not at the next start
+				return err
+			}
+			return operate(options, func(rl control.Operations) error {
 				report, err := rl.Import(command.Context(), input)
 				finishProgress()
 				if err == nil && report.Refused > 0 && report.Stored+report.Duplicates == 0 {
@@ -118,10 +122,10 @@ func restoreCommand() *cobra.Command {
 }
 
 // operate works on the data directory: through the relay that runs there, or else directly.
-func operate(settings config, work func(control.Operations) error) error {
-	rl, err := relay.Open(settings.relayOptions())
+func operate(options relay.Options, work func(control.Operations) error) error {
+	rl, err := relay.Open(options)
 	if errors.Is(err, store.ErrInUse) {
-		running, err := control.Dial(settings.Data)
+		running, err := control.Dial(options.Dir)
 		if err != nil {
 			return err
 		}
@@ -144,7 +148,7 @@ func copyOut(command *cobra.Command, settings config, args []string, doing strin
 			defer bar.Close()
 			output = io.MultiWriter(output, bar)
 		}
-		return operate(settings, func(rl control.Operations) error { return write(rl, output) })
+		return operate(settings.relayOptions(), func(rl control.Operations) error { return write(rl, output) })
 	}
 	if !namesFile(args) {
 		return writeTo(command.OutOrStdout())

@@ -61,7 +61,7 @@ func idOf(event *nostr.Event) protocol.Hash {
 	return id
 }
 
-// add reports whether the event is an offer or a verified review.
+// add reports whether the event means anything to an indexer.
 func (r *recomputed) add(event *nostr.Event) bool {
 	digest := r.indexer.Digest(event)
 	if digest == nil {
@@ -78,7 +78,10 @@ func (r *recomputed) add(event *nostr.Event) bool {
 func (r *recomputed) forgive(latest []*nostr.Event, claimed *claims) {
 	forgiven := map[string]int{}
 	for _, event := range latest {
-		review, _ := protocol.VerifyReview(event, r.indexer.Network()) // It was verified when added.
+		review, err := protocol.VerifyReview(event, r.indexer.Network())
+		if err != nil {
+			continue // It is for another network.
+		}
 		provider := review.Quote.Listing.Provider
 		uncounted := r.scores[provider].VerifiedReviews - claimed.scores[provider].VerifiedReviews
 		if forgiven[provider] < uncounted && review.Quote.IssuedAt.Unix() <= claimed.market.AsOf {

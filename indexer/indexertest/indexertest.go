@@ -67,7 +67,7 @@ func (s *Server) run() {
 		cancel()
 		<-done
 	}
-	<-x.Ready()
+	s.Await("the first ranking", x.IsReady)
 }
 
 // Stop stops the indexer and the relay. Stopping twice is harmless.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip19"
 
@@ -18,8 +17,8 @@ import (
 // KeyFile is the name of the indexer's key within the data directory.
 const KeyFile = "indexer.key"
 
-// ReadKey returns the secret key in a file, which holds it in hex or as an nsec.
-func ReadKey(path string) (string, error) {
+// readKey returns the secret key in a file, which holds it in hex or as an nsec.
+func readKey(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("read the indexer's key: %w", err)
@@ -35,16 +34,35 @@ func ReadKey(path string) (string, error) {
 	return key, nil
 }
 
-// OwnKey returns the secret key kept in a data directory, and makes one if there is none.
+// OwnKey returns the secret key kept in a data directory, and makes one if there
+// is none. The nodes of a cluster each hold a copy of one file.
 func OwnKey(dir string) (string, error) {
 	path := filepath.Join(dir, KeyFile)
-	key, err := ReadKey(path)
+	key, err := readKey(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	key = nostr.GeneratePrivateKey()
-	if err := errors.Join(os.MkdirAll(dir, 0o700), renameio.WriteFile(path, []byte(key+"\n"), 0o600)); err != nil {
+	// Of two programs that start at once, both must end up with the key that is on disk.
+	if err := createOnce(path, nostr.GeneratePrivateKey()+"\n"); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("save the indexer's new key: %w", err)
 	}
-	return key, nil
+	return readKey(path)
+}
+
+// createOnce makes a private file appear whole, unless it exists.
+func createOnce(path, content string) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".key")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), path)
 }
