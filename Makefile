@@ -34,3 +34,6 @@ node_modules/.package-lock.json: package-lock.json
 # Kills, crowds and other strain. One package at a time, as each takes the whole machine.
 test-faults:
 	go test -tags '$(TAGS) faults' -count 1 -timeout 60m -p 1 -run '^TestFaults' ./...
+
+bench: build
+	bin/souk-bench gate

@@ -16,5 +16,6 @@ func main() {
 		Long:  "Measure Souk and check its answers. Load goes to loopback only, and stops by itself.",
 	}
 	cli.AddJSONFlag(root)
+	root.AddCommand(gateCommand())
 	os.Exit(cli.Run(root))
 }
