@@ -1,6 +1,6 @@
 package reputation
 
-import "math"
+import "iter"
 
 const hour = 3600
 
@@ -12,64 +12,81 @@ type digest struct {
 	from, until int64 // the times at which it holds
 }
 
-// pair merges one buyer's reviews of one provider.
+// pair merges one buyer's reviews of one provider. Everything in it fades with
+// age, and ratings are averaged by amount, so cheap jobs cannot hide dear ones.
 type pair struct {
-	buyer                      uint32
-	spent, liking              float64
-	weight, rating             float64
-	recentWeight, recentRating float64
+	buyer                    uint32
+	spent                    float64 // millisatoshis
+	jobs, rating             float64
+	recentJobs, recentRating float64 // fading much faster
 }
+
+// weight is how many reviews the pair counts as.
+func (p *pair) weight() float64 { return min(maxJobs, p.jobs) }
+
+func (p *pair) price() float64 { return p.spent / p.jobs }
+
+func (p *pair) liked() bool { return p.rating > 0.5 }
 
 func (d *digest) holdsAt(asOf int64) bool { return d.from <= asOf && asOf < d.until }
 
 func digestOf(entries []entry, asOf int64) digest {
 	d := digest{from: asOf / hour * hour, until: (asOf/hour + 1) * hour}
-	for len(entries) > 0 {
-		p := pair{buyer: entries[0].buyer}
-		for ; len(entries) > 0 && entries[0].buyer == p.buyer; entries = entries[1:] {
-			e := entries[0]
-			if e.time > asOf {
-				d.until = min(d.until, e.time)
-				continue
-			}
-			d.from = max(d.from, e.time)
-			d.reviews++
-			age := asOf/hour - e.time/hour
-			s, w, w7 := mul(float64(e.amount), fade(age, 365)), fade(age, 90), fade(age, 7)
-			if e.rating < 0.5 {
-				w = fade(age, 360)
-			}
-			p.spent, p.liking = p.spent+s, p.liking+mul(s, e.rating)
-			p.weight, p.rating = p.weight+w, p.rating+mul(w, e.rating)
-			p.recentWeight, p.recentRating = p.recentWeight+w7, p.recentRating+mul(w7, e.rating)
+	buyers := 0
+	for range byBuyer(entries) {
+		buyers++
+	}
+	d.pairs = make([]pair, 0, buyers)
+	for reviews := range byBuyer(entries) {
+		past := datedBy(reviews, asOf)
+		if len(past) < len(reviews) {
+			d.until = min(d.until, reviews[len(past)].time)
 		}
-		if p.spent > 0 {
-			p.liking, p.rating, p.recentRating = p.liking/p.spent, p.rating/p.weight, p.recentRating/p.recentWeight
-			p.weight, p.recentWeight = min(1, p.weight), min(1, p.recentWeight)
-			d.pairs = append(d.pairs, p)
+		if len(past) > 0 {
+			d.from = max(d.from, past[len(past)-1].time)
+			d.reviews += len(past)
+			d.pairs = append(d.pairs, merge(past, asOf))
 		}
 	}
 	return d
 }
 
-// mul keeps a product from being fused with a sum, which some CPUs would round differently.
-func mul(a, b float64) float64 { return float64(a * b) }
-
-// halvings holds 2^(-i/256). math.Exp2 differs between CPUs; square roots do not.
-var halvings = func() (table [256]float64) {
-	step := 0.5
-	for range 8 {
-		step = math.Sqrt(step)
+func merge(reviews []entry, asOf int64) pair {
+	p := pair{buyer: reviews[0].buyer}
+	var all, recent tally
+	for i := range reviews {
+		e := &reviews[i]
+		slow, fast := e.fade(asOf, halfLifeDays), e.fade(asOf, recentHalfLifeDays)
+		p.jobs, p.recentJobs = p.jobs+slow, p.recentJobs+fast
+		all.add(float64(e.amount)*slow, e.rating)
+		recent.add(float64(e.amount)*fast, e.rating)
 	}
-	table[0] = 1
-	for i := 1; i < len(table); i++ {
-		table[i] = table[i-1] * step
-	}
-	return table
-}()
+	p.spent, p.rating, p.recentRating = all.weight, all.mean(), recent.mean()
+	return p
+}
 
-// fade is what is left of a weight of 1 after some hours. It never reaches 0.
-func fade(hours, halfLifeDays int64) float64 {
-	steps := hours * 256 / (24 * halfLifeDays)
-	return halvings[steps%256] / float64(uint64(1)<<min(steps/256, 60))
+func (e *entry) fade(asOf, halfLifeDays int64) float64 {
+	return fade(asOf/hour-e.time/hour, halfLifeDays)
+}
+
+// byBuyer yields each buyer's part of a file's entries.
+func byBuyer(entries []entry) iter.Seq[[]entry] {
+	return func(yield func([]entry) bool) {
+		for start, end := 0, 1; start < len(entries); end++ {
+			if end == len(entries) || entries[end].buyer != entries[start].buyer {
+				if !yield(entries[start:end]) {
+					return
+				}
+				start = end
+			}
+		}
+	}
+}
+
+// datedBy drops from one buyer's reviews those dated after asOf.
+func datedBy(reviews []entry, asOf int64) []entry {
+	for len(reviews) > 0 && reviews[len(reviews)-1].time > asOf {
+		reviews = reviews[:len(reviews)-1]
+	}
+	return reviews
 }

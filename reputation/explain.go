@@ -2,19 +2,24 @@ package reputation
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"sort"
 )
 
-// Bound names the limit that decided a score. Later versions may add more.
+// Bound names the rule that decided a score. Later versions may add more.
 type Bound string
 
-// The score is the lowest of these limits.
+// The rules that can decide a score.
 const (
 	BoundUnreviewed Bound = "unreviewed" // no review carried weight
 	BoundEvidence   Bound = "evidence"   // the weighted ratings, less a margin for doubt
-	BoundRecent     Bound = "recent"     // recent ratings are much worse than earlier ones
+	BoundBacking    Bound = "backing"    // those who praise it have spent too little to lift it further
+	BoundShielded   Bound = "shielded"   // those who complain have spent too little to sink it further
+	BoundRecent     Bound = "recent"     // its latest ratings are much worse than earlier ones
+	BoundMoney      Bound = "money"      // its dear jobs went much worse than its cheap ones
 	BoundAnchors    Bound = "anchors"    // the anchors fared much worse than the crowd
+	BoundYoung      Bound = "young"      // in a young market, it stays below the providers that anchors liked
+	BoundHearsay    Bound = "hearsay"    // no review carried weight, but hearsay breaks the tie
 )
 
 // Reason names why a buyer's reviews weigh what they do. Later versions may add more.
@@ -23,7 +28,9 @@ type Reason string
 // Why a buyer has the voice it has.
 const (
 	ReasonAnchor     Reason = "anchor"
+	ReasonSeed       Reason = "seed" // stands in for an anchor, in an unanchored ranking
 	ReasonStanding   Reason = "standing"
+	ReasonDissent    Reason = "dissent" // has standing, but keeps contradicting other buyers
 	ReasonNoStanding Reason = "no-standing"
 )
 
@@ -50,7 +57,7 @@ type Group struct {
 type Opinion struct {
 	Buyer   Key
 	Rating  float64 // its reviews merged into one, 0 to 1
-	Weight  float64
+	Weight  float64 // 1 is one new review by a buyer in good standing
 	Share   float64 // of all the weight behind the score, 0 to 1
 	Reason  Reason
 	Why     string // Reason as a sentence
@@ -64,50 +71,78 @@ type WeighedReview struct {
 	Weight float64
 }
 
+// testimony is a pair with the reviews behind it.
+type testimony struct {
+	*pair
+	reviews []entry
+	counts  float64 // its weight in the score
+}
+
 // Explain says what a provider's score rests on. It lists at most limit buyers
 // in each group and limit reviews of each buyer; totals cover all of them.
 func (r *Ranking) Explain(provider Key, limit int) Explanation {
-	i, ok := find(r.files, provider)
-	if !ok {
-		return Explanation{Score: Unreviewed(), Bound: BoundUnreviewed, Summary: []string{"It has no verified reviews."}}
+	f := &file{provider: provider}
+	if i, ok := find(r.files, provider); ok {
+		f = r.files[i]
 	}
-	var x Explanation
-	f, total := r.files[i], 0.0
-	x.Score, x.Bound = r.score(f)
-	byBuyer := map[uint32][]entry{}
-	for _, e := range slices.Backward(f.entries) {
-		if e.time <= r.asOf {
-			byBuyer[e.buyer] = append(byBuyer[e.buyer], e)
+	v := r.judge(f)
+	x := Explanation{Score: v.Score, Bound: v.bound}
+	counted := shortlist{limit: limit, before: func(a, b testimony) bool { return a.counts > b.counts }}
+	passedOver := shortlist{limit: limit, before: func(a, b testimony) bool {
+		return a.reviews[len(a.reviews)-1].time > b.reviews[len(b.reviews)-1].time
+	}}
+	next := 0
+	for reviews := range byBuyer(f.entries) {
+		if reviews = datedBy(reviews, r.asOf); len(reviews) == 0 {
+			continue
+		}
+		p := &f.pairs[next]
+		next++
+		t := testimony{p, reviews, r.trust.buyers[p.buyer].voice() * p.weight()}
+		if t.counts == 0 {
+			passedOver.add(t)
+			continue
+		}
+		counted.add(t)
+		for i := range reviews {
+			amount := reviews[i].amount
+			x.MinAmount, x.MaxAmount = min(cmp.Or(x.MinAmount, amount), amount), max(x.MaxAmount, amount)
 		}
 	}
-	for _, p := range f.pairs {
-		total += mul(r.voice[p.buyer], p.weight)
-	}
-	for _, p := range f.pairs {
-		o := Opinion{Buyer: r.buyers[p.buyer], Rating: p.rating, Weight: r.voice[p.buyer] * p.weight, Reviews: len(byBuyer[p.buyer])}
-		g := &x.PassedOver
-		o.Reason, o.Why = ReasonNoStanding, "This buyer has no standing."
-		if o.Weight > 0 {
-			g, o.Share = &x.Counted, o.Weight/total
-			o.Reason, o.Why = ReasonStanding, "This buyer has bought from providers that the anchors liked."
-		}
-		if r.anchor[p.buyer] {
-			o.Reason, o.Why = ReasonAnchor, "This buyer is an anchor."
-		}
-		for _, e := range byBuyer[p.buyer] {
-			if o.Weight > 0 {
-				x.MinAmount, x.MaxAmount = min(cmp.Or(x.MinAmount, e.amount), e.amount), max(x.MaxAmount, e.amount)
-			}
-			if len(o.Latest) < limit {
-				o.Latest = append(o.Latest, WeighedReview{Review{e.id, o.Buyer, provider, e.rating, e.amount, e.time}, o.Weight / float64(o.Reviews)})
-			}
-		}
-		g.Buyers, g.Reviews, g.Listed = g.Buyers+1, g.Reviews+o.Reviews, append(g.Listed, o)
-	}
-	for _, g := range []*Group{&x.Counted, &x.PassedOver} {
-		slices.SortStableFunc(g.Listed, func(a, b Opinion) int { return cmp.Compare(b.Weight, a.Weight) })
-		g.Listed = g.Listed[:max(0, min(limit, len(g.Listed)))]
-	}
-	x.Summary = []string{fmt.Sprintf("%d of its %d verified reviews carried weight.", x.Counted.Reviews, f.reviews)}
+	x.Counted, x.PassedOver = r.group(counted, provider, v), r.group(passedOver, provider, v)
+	x.Summary = r.summary(x, v, len(f.entries)-f.reviews)
 	return x
+}
+
+// shortlist counts testimonies and keeps the first few, however many a provider has minted.
+type shortlist struct {
+	Group
+	limit  int
+	before func(a, b testimony) bool
+	first  []testimony
+}
+
+func (s *shortlist) add(t testimony) {
+	s.Buyers++
+	s.Reviews += len(t.reviews)
+	at := sort.Search(len(s.first), func(i int) bool { return s.before(t, s.first[i]) })
+	if at < s.limit {
+		s.first = slices.Insert(s.first[:min(len(s.first), s.limit-1)], at, t)
+	}
+}
+
+func (r *Ranking) group(s shortlist, provider Key, v verdict) Group {
+	for _, t := range s.first {
+		o := Opinion{Buyer: r.buyers[t.buyer], Rating: t.rating, Weight: t.counts, Reviews: len(t.reviews)}
+		if t.counts > 0 {
+			o.Share = t.counts / v.all.weight
+		}
+		o.Reason, o.Why = r.why(&r.trust.buyers[t.buyer])
+		for _, e := range slices.Backward(t.reviews[max(0, len(t.reviews)-s.limit):]) {
+			part := float64(e.amount) * e.fade(r.asOf, halfLifeDays) / t.spent
+			o.Latest = append(o.Latest, WeighedReview{Review{e.id, o.Buyer, provider, e.rating, e.amount, e.time}, t.counts * part})
+		}
+		s.Listed = append(s.Listed, o)
+	}
+	return s.Group
 }

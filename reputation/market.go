@@ -1,8 +1,6 @@
 package reputation
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -37,45 +35,46 @@ type Market struct {
 	removed int             // since buyers were last renumbered
 }
 
-// entry is a review as its provider's file keeps it.
-type entry struct {
-	id      [32]byte
-	rating  float64
-	amount  int64
-	time    int64
-	buyer   uint32
-	removal bool
-}
-
-// file holds one provider's reviews. It never changes: an edit makes a new
-// file, so snapshots share the files of the providers that saw none.
-type file struct {
-	provider Key
-	entries  []entry // in the order of compare
-	digest
-}
-
 // snapshot is the market at one moment, prepared for ranking.
 type snapshot struct {
 	asOf   int64
 	buyers []Key
 	files  []*file // in key order
+	habits []habit // by buyer number
+}
+
+// habit is all of one buyer's shopping.
+type habit struct {
+	spent     float32
+	providers int32
 }
 
 // Add puts a review in the market, unless it is already there. It ignores a
 // self-review, an amount under 1, a rating outside 0 to 1 and a negative time.
-func (m *Market) Add(r Review) { m.edit(r, false) }
+func (m *Market) Add(r Review) { m.edit(r, 0) }
 
 // Remove takes out the review that equals r in every field, if there is one.
-func (m *Market) Remove(r Review) { m.edit(r, true) }
+func (m *Market) Remove(r Review) { m.edit(r, 1) }
 
 // Rank scores every provider from the reviews dated up to asOf. It holds up
 // Add and Remove only while it files the edits made since the last call.
 func (m *Market) Rank(anchors []Key, asOf time.Time) *Ranking {
-	return m.snapshot(asOf.Unix()).rank(anchors)
+	s, numbers := m.snapshot(asOf.Unix(), anchors)
+	s.habits = make([]habit, len(s.buyers))
+	for _, f := range s.files {
+		for i := range f.pairs {
+			h := &s.habits[f.pairs[i].buyer]
+			h.spent += float32(f.pairs[i].spent)
+			h.providers++
+		}
+	}
+	if len(anchors) == 0 {
+		return s.rank(s.busiest(seeds), false)
+	}
+	return s.rank(numbers, true)
 }
 
-func (m *Market) edit(r Review, removal bool) {
+func (m *Market) edit(r Review, removal uint32) {
 	if !r.valid() {
 		return
 	}
@@ -84,10 +83,9 @@ func (m *Market) edit(r Review, removal bool) {
 	if m.edits == nil {
 		m.edits = map[Key][]entry{}
 	}
-	if removal {
-		m.removed++
-	}
-	m.edits[r.Provider] = append(m.edits[r.Provider], entry{r.ID, r.Rating, r.Amount, r.Time, m.number(r.Buyer), removal})
+	m.removed += int(removal)
+	queue := m.edits[r.Provider]
+	m.edits[r.Provider] = append(queue, entry{r.ID, r.Rating, r.Amount, r.Time, m.number(r.Buyer), 2*uint32(len(queue)) + removal})
 }
 
 func (m *Market) number(buyer Key) uint32 {
@@ -103,7 +101,8 @@ func (m *Market) number(buyer Key) uint32 {
 	return n
 }
 
-func (m *Market) snapshot(asOf int64) *snapshot {
+// snapshot also returns the numbers of the anchors that have one.
+func (m *Market) snapshot(asOf int64, anchors []Key) (*snapshot, []uint32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.fileEdits()
@@ -115,79 +114,11 @@ func (m *Market) snapshot(asOf int64) *snapshot {
 			m.files[i] = &file{f.provider, f.entries, digestOf(f.entries, asOf)}
 		}
 	}
-	return &snapshot{asOf, m.buyers, slices.Clone(m.files)}
-}
-
-// fileEdits leaves the files that it replaces without a digest.
-func (m *Market) fileEdits() {
-	var opened []*file
-	for provider, edits := range m.edits {
-		if i, ok := find(m.files, provider); ok {
-			m.files[i] = &file{provider: provider, entries: m.apply(m.files[i].entries, edits)}
-		} else {
-			opened = append(opened, &file{provider: provider, entries: m.apply(nil, edits)})
-		}
-		delete(m.edits, provider)
-	}
-	m.edits = nil
-	slices.SortFunc(opened, func(a, b *file) int { return compareKeys(&a.provider, &b.provider) })
-	if len(opened) > 0 {
-		merged, rest := make([]*file, 0, len(m.files)+len(opened)), m.files
-		for _, f := range opened {
-			i, _ := find(rest, f.provider)
-			merged, rest = append(append(merged, rest[:i]...), f), rest[i:]
-		}
-		m.files = append(merged, rest...)
-	}
-	m.files = slices.DeleteFunc(m.files, func(f *file) bool { return len(f.entries) == 0 })
-}
-
-// apply returns a copy of entries with the edits made. The last edit of a
-// review decides whether it is there.
-func (m *Market) apply(entries, edits []entry) []entry {
-	slices.SortStableFunc(edits, m.compare)
-	result := make([]entry, 0, len(entries)+len(edits))
-	for i, e := range edits {
-		if i+1 < len(edits) && m.compare(e, edits[i+1]) == 0 {
-			continue
-		}
-		at, found := slices.BinarySearchFunc(entries, e, m.compare)
-		result, entries = append(result, entries[:at]...), entries[at:]
-		if found {
-			entries = entries[1:]
-		}
-		if !e.removal {
-			result = append(result, e)
+	var numbers []uint32
+	for _, key := range anchors {
+		if n, ok := m.numbers[key]; ok {
+			numbers = append(numbers, n)
 		}
 	}
-	return append(result, entries...)
-}
-
-// renumber forgets the buyers whose reviews are all gone.
-func (m *Market) renumber() {
-	old := m.buyers
-	m.buyers, m.numbers, m.removed = nil, nil, 0
-	for i, f := range m.files {
-		entries := slices.Clone(f.entries)
-		for j := range entries {
-			entries[j].buyer = m.number(old[entries[j].buyer])
-		}
-		m.files[i] = &file{provider: f.provider, entries: entries}
-	}
-}
-
-// compare orders reviews by buyer, then oldest first. Buyers' numbers depend
-// on the order of arrival, so it goes by their keys.
-func (m *Market) compare(a, b entry) int {
-	if a.buyer != b.buyer {
-		return compareKeys(&m.buyers[a.buyer], &m.buyers[b.buyer])
-	}
-	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.amount, b.amount),
-		cmp.Compare(a.rating, b.rating), compareKeys(&a.id, &b.id))
-}
-
-func compareKeys(a, b *Key) int { return bytes.Compare(a[:], b[:]) }
-
-func find(files []*file, provider Key) (int, bool) {
-	return slices.BinarySearchFunc(files, provider, func(f *file, k Key) int { return compareKeys(&f.provider, &k) })
+	return &snapshot{asOf: asOf, buyers: m.buyers, files: slices.Clone(m.files)}, numbers
 }

@@ -1,64 +1,142 @@
 package reputation
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
-// trust says how much each buyer's word weighs, by buyer number.
+// trust is what follows from one set of anchors.
 type trust struct {
-	anchor []bool
-	voice  []float64
+	anchored bool    // false if the anchors are only stand-ins
+	buyers   []buyer // by number
+	liked    []*file // the providers that an anchor liked
+	price    float64 // of one job, in millisatoshis
+	leftOut  int     // this many providers together cannot give a buyer standing
+	proof    float64 // the backing that can move a score all the way
+	young    bool    // too little is known to let the crowd outrank the anchors' choices
 }
 
-func (s *snapshot) spread(anchors []Key) trust {
-	t := trust{make([]bool, len(s.buyers)), make([]float64, len(s.buyers))}
-	if len(anchors) == 0 {
-		anchors = s.busiest(20)
+// buyer is one buyer's part in a trust. Money is in jobs.
+type buyer struct {
+	backing  float32 // spent at providers that anchors liked
+	standing float32 // spent at those, and at providers that their customers liked
+	heed     float32 // 0 to 1: what is left of its word after its dissent
+	anchor   bool
+}
+
+func (b *buyer) voice() float64 {
+	if b.anchor {
+		return anchorVoice
 	}
-	for b, key := range s.buyers {
-		t.anchor[b] = slices.Contains(anchors, key)
+	return mul(float64(min(1, b.standing)), float64(b.heed))
+}
+
+// trustFrom spreads trust from the anchors. One liked provider alone can name
+// any customers it pleases, so what follows from its word is only hearsay.
+func (s *snapshot) trustFrom(anchors []uint32, anchored bool) (t, hearsay *trust) {
+	t = &trust{anchored: anchored, buyers: make([]buyer, len(s.buyers)), proof: minProof}
+	for _, a := range anchors {
+		t.buyers[a].anchor = true
 	}
-	liked := 0
+	likes := t.findLiked(s)
+	t.leftOut = min(maxLeftOut, 1+len(t.liked)/wellAnchored)
+	switch {
+	case len(t.liked) >= wellAnchored:
+		t.spread(s, likes, t.leftOut, false)
+	case len(t.liked) > 1:
+		witnesses, most := t.witnesses(s)
+		t.young = witnesses-most < witnessQuorum
+		t.spread(s, likes, t.leftOut, !t.young)
+	case len(t.liked) == 1:
+		t.young = true
+		if witnesses, _ := t.witnesses(s); witnesses >= witnessQuorum {
+			heard := *t
+			heard.buyers = slices.Clone(t.buyers)
+			heard.spread(s, likes, 0, true)
+			hearsay = &heard
+		}
+	}
+	return t, hearsay
+}
+
+// findLiked sets liked and price, and returns how many providers each anchor liked.
+func (t *trust) findLiked(s *snapshot) map[uint32]float64 {
+	likes := map[uint32]float64{}
+	var pairs []*pair
 	for _, f := range s.files {
-		if slices.ContainsFunc(f.pairs, func(p pair) bool { return t.anchor[p.buyer] && p.liking > 0.5 }) {
-			liked++
-			for _, p := range f.pairs {
-				t.voice[p.buyer]++
+		before := len(pairs)
+		for i := range f.pairs {
+			if p := &f.pairs[i]; t.buyers[p.buyer].anchor && p.liked() {
+				likes[p.buyer]++
+				pairs = append(pairs, p)
 			}
 		}
-	}
-	for b, places := range t.voice {
-		t.voice[b] = max(0, min(3, (places-2)/4))
-		if t.anchor[b] {
-			t.voice[b] = 5
-		} else if liked < 10 {
-			t.voice[b] = 0
+		if len(pairs) > before {
+			t.liked = append(t.liked, f)
 		}
 	}
-	return t
+	prices := make([]sample, len(pairs))
+	for i, p := range pairs {
+		prices[i] = sample{p.price(), say(likes[p.buyer]) / likes[p.buyer]}
+	}
+	t.price = median(prices)
+	return likes
 }
 
-// busiest returns the n buyers who bought from the most providers.
-func (s *snapshot) busiest(n int) []Key {
-	places := make([]int32, len(s.buyers))
-	for _, f := range s.files {
+// say is an anchor's part in spreading trust. It stops growing early, so that
+// one anchor cannot drown the others by liking everything.
+func say(likes float64) float64 { return min(wellAnchored, likes) }
+
+// witnesses counts the liked providers' customers who shop widely, in total
+// and at the provider with the most. They show that there is a large market
+// around a few liked providers. One who paid less than an anchor counts less.
+func (t *trust) witnesses(s *snapshot) (total, most float64) {
+	for _, f := range t.liked {
+		var price, n float64
+		for i := range f.pairs {
+			if p := &f.pairs[i]; t.buyers[p.buyer].anchor && p.liked() {
+				price = max(price, p.price())
+			}
+		}
 		for _, p := range f.pairs {
-			places[p.buyer]++
+			if !t.buyers[p.buyer].anchor && s.habits[p.buyer].providers >= broadShopper {
+				n += min(1, p.spent/price)
+			}
+		}
+		total, most = total+n, max(most, n)
+	}
+	return total, most
+}
+
+// spread gives buyers backing, standing and heed. With widen, a few liked
+// providers are taken as a sample of a large market: their customers' word
+// stretches as far as it must, and gives backing too.
+func (t *trust) spread(s *snapshot, likes map[uint32]float64, firstLeftOut int, widen bool) {
+	f := newFlow(s, t)
+	for anchor, n := range likes {
+		t.buyers[anchor].standing = float32(say(n))
+	}
+	f.round(firstLeftOut, func(usual float64) float64 { return usual / likedLeeway })
+	if widen {
+		f.round(t.leftOut, func(usual float64) float64 { return usual })
+		t.back()
+	} else {
+		t.back()
+		f.round(t.leftOut, func(usual float64) float64 { return max(usual, 1.0/maxGain) })
+	}
+	f.weighDissent()
+}
+
+// back takes each buyer's present standing as its backing, and sets proof.
+func (t *trust) back() {
+	// Buyers' numbers depend on the order of arrival; sums of integers do not.
+	const unit = 256
+	var sum, squares int64
+	for i := range t.buyers {
+		if b := &t.buyers[i]; !b.anchor {
+			b.backing = min(maxBacking, b.standing)
+			n := int64(b.backing * unit)
+			sum, squares = sum+n, squares+n*n
 		}
 	}
-	var top []int
-	for b := range places {
-		at, _ := slices.BinarySearchFunc(top, b, func(x, y int) int {
-			return cmp.Or(cmp.Compare(places[y], places[x]), compareKeys(&s.buyers[x], &s.buyers[y]))
-		})
-		if at < n {
-			top = slices.Insert(top[:min(len(top), n-1)], at, b)
-		}
-	}
-	keys := make([]Key, len(top))
-	for i, b := range top {
-		keys[i] = s.buyers[b]
-	}
-	return keys
+	// Weighted by backing, so that cheap keys cannot lower it.
+	typical := float64(squares) / float64(max(1, sum)*unit)
+	t.proof = max(minProof, proofBuyers*typical)
 }
