@@ -47,7 +47,7 @@ func TestFindFiltersByHashtagTextAndPrice(t *testing.T) {
 	require.Equal(t, []string{"french"}, find(t, c, Query{Limit: 1}))
 	require.Empty(t, find(t, c, Query{Tags: []string{"audio"}}))
 
-	candidates, err := c.Find(t.Context(), Query{Text: "français, translat"})
+	candidates, err := c.Find(t.Context(), Query{Text: "francais, translat"})
 	require.NoError(t, err)
 	offer := protocol.Offer{Listing: french, Provider: event.PubKey, PublishedAt: event.CreatedAt.Time()}
 	require.Equal(t, []Candidate{{Offer: offer, Rank: protocol.UnreviewedRank}}, candidates)
@@ -55,7 +55,7 @@ func TestFindFiltersByHashtagTextAndPrice(t *testing.T) {
 
 func TestFindRefusesQueriesPastItsLimits(t *testing.T) {
 	c := openOn(t, clienttest.Start(t, behavior{}))
-	for _, query := range []Query{{Limit: 101}, {Limit: -1}, {MaxPrice: -1}, {Text: strings.Repeat("a ", 17)}, {Tags: make([]string, 21)}} {
+	for _, query := range []Query{{Limit: 101}, {Limit: -1}, {MaxPrice: -1}, {Text: strings.Repeat("a ", 33)}, {Text: "?!"}, {Tags: make([]string, 21)}} {
 		_, err := c.Find(t.Context(), query)
 		require.Error(t, err)
 	}

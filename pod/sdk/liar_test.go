@@ -51,9 +51,9 @@ func newMarket(t *testing.T) *market {
 	return m
 }
 
-func standings(t *testing.T, c *Client, limit int) (lines []string) {
+func standings(t *testing.T, c *Client) (lines []string) {
 	t.Helper()
-	candidates, err := c.Find(t.Context(), Query{Tags: []string{"text"}, Limit: limit})
+	candidates, err := c.Find(t.Context(), Query{Tags: []string{"text"}, Limit: 3})
 	require.NoError(t, err)
 	for _, candidate := range candidates {
 		lines = append(lines, fmt.Sprintf("%s %d %d", candidate.Service, candidate.Rank, candidate.Price.Sats()))
@@ -146,7 +146,7 @@ func TestOneLyingRelayOfThreeCanNeitherPromoteNorHide(t *testing.T) {
 			m := newMarket(t)
 			lie(m)
 			c := openOn(t, m.liar, m.honest[0], m.honest[1])
-			got := standings(t, c, 3)
+			got := standings(t, c)
 			require.Equal(t, []string{"good 80 50", "newcomer 21 50"}, got[:2])
 			// Anyone may list, and is then unreviewed: that is all that a relay's own offers get.
 			require.Regexp(t, `^(rotten 5 50|junk\d+ 21 1)$`, got[2])
@@ -163,11 +163,11 @@ func TestOneLiarOfTwoCannotPromoteEvenWhileTheOtherIsDown(t *testing.T) {
 	m.liar.Add(m.good, m.rotten, ranked(m.liarKey, m.good, 90, 0), ranked(m.liarKey, m.rotten, 100, 0))
 	options := Options{Relays: urlsOf(m.liar, m.honest[0]), Store: store}
 	c := open(t, options)
-	require.Equal(t, []string{"good 80 50", "newcomer 21 50", "rotten 5 50"}, standings(t, c, 3))
+	require.Equal(t, []string{"good 80 50", "newcomer 21 50", "rotten 5 50"}, standings(t, c))
 
 	m.honest[0].Behave(down)
-	require.Equal(t, []string{"good 80 50", "rotten 5 50"}, standings(t, c, 3), "its last votes stand")
-	require.Equal(t, []string{"rotten 21 50", "good 21 50"}, standings(t, open(t, options), 3), "after a restart, it votes unreviewed")
+	require.Equal(t, []string{"good 80 50", "rotten 5 50"}, standings(t, c), "its last votes stand")
+	require.Equal(t, []string{"rotten 21 50", "good 21 50"}, standings(t, open(t, options)), "after a restart, it votes unreviewed")
 }
 
 func TestUnanchoredIndexerHasNoVote(t *testing.T) {

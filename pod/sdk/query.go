@@ -1,13 +1,14 @@
 package sdk
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/souk-market/souk/internal/words"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -15,7 +16,7 @@ const (
 	defaultLimit  = 20
 	maxLimit      = 100
 	maxQueryTags  = 20
-	maxQueryWords = 16
+	maxQueryWords = 32
 	maxQueryBytes = 1024
 )
 
@@ -23,7 +24,8 @@ const (
 type Query struct {
 	// Tags are hashtags, in any letter case. An offer needs one of them.
 	Tags []string
-	// Text holds words that must all appear in the offer's name, description, service or hashtags.
+	// Text holds words that must all appear in the offer's name, description,
+	// service or hashtags, whatever their case and accents.
 	Text string
 	// MaxPrice leaves out dearer offers, unless it is zero.
 	MaxPrice protocol.Msat
@@ -43,12 +45,12 @@ func (q Query) compile() (search, error) {
 		return search{}, fmt.Errorf("the query is too long; give at most %d hashtags and %d bytes", maxQueryTags, maxQueryBytes)
 	}
 	// Splitting at punctuation also keeps a user's "key:value" from acting as a search option.
-	words := strings.FieldsFunc(strings.ToLower(q.Text), func(r rune) bool {
-		return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark)
-	})
+	searched := words.Of(q.Text)
 	switch {
-	case len(words) > maxQueryWords:
-		return search{}, fmt.Errorf("the query has %d words; give at most %d", len(words), maxQueryWords)
+	case len(searched) > maxQueryWords:
+		return search{}, fmt.Errorf("the query has %d words; give at most %d", len(searched), maxQueryWords)
+	case len(searched) == 0 && strings.TrimSpace(q.Text) != "":
+		return search{}, errors.New("the text has no word to search for")
 	case q.Limit < 0 || q.Limit > maxLimit:
 		return search{}, fmt.Errorf("the limit is %d; give one from 1 to %d", q.Limit, maxLimit)
 	case q.MaxPrice < 0:
@@ -56,7 +58,7 @@ func (q Query) compile() (search, error) {
 	case q.Limit == 0:
 		q.Limit = defaultLimit
 	}
-	return search{tags: protocol.FoldHashtags(q.Tags), words: words, maxPrice: q.MaxPrice, limit: q.Limit}, nil
+	return search{tags: protocol.FoldHashtags(q.Tags), words: searched, maxPrice: q.MaxPrice, limit: q.Limit}, nil
 }
 
 // plainFilter is the part of the search that every relay understands.
@@ -89,6 +91,6 @@ func (s search) matches(offer protocol.Offer) bool {
 	if len(s.words) == 0 {
 		return true
 	}
-	text := strings.ToLower(strings.Join(append([]string{offer.Name, offer.About, offer.Service}, offer.Tags...), " "))
-	return !slices.ContainsFunc(s.words, func(word string) bool { return !strings.Contains(text, word) })
+	text := words.OfferText(offer.Listing)
+	return !slices.ContainsFunc(s.words, func(word string) bool { return !strings.Contains(text, words.Needle(word)) })
 }

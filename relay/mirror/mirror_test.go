@@ -77,7 +77,10 @@ func expect(t *testing.T, server *relaytest.Server, events ...[]*nostr.Event) {
 	slices.Sort(want)
 	eventually(t, func() bool {
 		var got []string
-		for ref := range server.Relay.Refs(t.Context(), nostr.Filter{}) {
+		for ref, err := range server.Relay.Refs(t.Context(), nostr.Filter{}) {
+			if err != nil {
+				return false
+			}
 			got = append(got, fmt.Sprintf("%x", ref.ID))
 		}
 		slices.Sort(got)
