@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/protocol"
+	"github.com/souk-market/souk/relay/internal/nip77"
 	"github.com/souk-market/souk/relay/store"
 )
 
@@ -52,7 +53,7 @@ func FuzzMessage(f *testing.F) {
 		for _, filter := range m.filters {
 			store.Compile(filter).Routes()
 		}
-		if payload, err := hex.DecodeString(m.payload); err == nil && isWellFormedSync(payload) {
+		if payload, err := hex.DecodeString(m.payload); err == nil && nip77.IsWellFormed(payload) {
 			_, err := negentropy.New(refs, 4096).Reconcile(hex.EncodeToString(payload))
 			require.NoError(t, err)
 		}
