@@ -14,7 +14,7 @@ import (
 
 func TestInteropNostrTools(t *testing.T) {
 	server := relaytest.Start(t, carolIsAdmin)
-	node := exec.CommandContext(t.Context(), "node", "--test-reporter=tap", "testdata/nostr-tools.mjs")
+	node := exec.CommandContext(t.Context(), "node", "--test", "--test-force-exit", "--test-reporter=tap", "testdata/nostr-tools.mjs")
 	node.Env = append(os.Environ(), "RELAY_URL="+server.URL, "ADMIN_SECRET="+carol.Secret)
 	output, err := node.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -179,7 +179,7 @@ func (p promises) since(earlier promises) promises {
 func TestFaultsKillsLoseNoAcknowledgedEvent(t *testing.T) {
 	const kills = 200
 	random := rand.New(rand.NewPCG(1, 2))
-	s, l := newServer(t), newLoad(t)
+	s, l := newServed(t), newLoad(t)
 	var checked promises
 	s.start()
 	for round := range kills {
@@ -202,7 +202,7 @@ func TestFaultsKillsLoseNoAcknowledgedEvent(t *testing.T) {
 }
 
 func TestFaultsABackupUnderLoadRestoresWhole(t *testing.T) {
-	s, restored, l := newServer(t), newServer(t), newLoad(t)
+	s, restored, l := newServed(t), newServed(t), newLoad(t)
 	s.start()
 	wait := l.start(s.url, 20_000)
 	made, before := l.snapshot()
@@ -231,7 +231,7 @@ func TestFaultsABackupUnderLoadRestoresWhole(t *testing.T) {
 
 func TestFaultsTenThousandConnections(t *testing.T) {
 	const connections = 10_000
-	s, key := newServer(t), protocoltest.NewKey()
+	s, key := newServed(t), protocoltest.NewKey()
 	s.start()
 	c := relaytest.Dial(t, s.url)
 	for i := range 200 {

@@ -45,8 +45,8 @@ func TestScripts(t *testing.T) {
 	}})
 }
 
-// server is `souk serve` in a process of its own.
-type server struct {
+// served is `souk serve` in a process of its own.
+type served struct {
 	*child.Process
 	t                    *testing.T
 	group                *child.Group
@@ -54,12 +54,12 @@ type server struct {
 	url                  string
 }
 
-func newServer(t *testing.T) *server {
+func newServed(t *testing.T) *served {
 	t.Helper()
 	group, err := child.NewGroup("", "souk-test")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, group.Close()) })
-	s := &server{t: t, group: group, data: filepath.Join(group.Dir, "data")}
+	s := &served{t: t, group: group, data: filepath.Join(group.Dir, "data")}
 	s.address, err = group.Address()
 	require.NoError(t, err)
 	s.admin, err = group.Address()
@@ -68,14 +68,14 @@ func newServer(t *testing.T) *server {
 	return s
 }
 
-func (s *server) launch() {
+func (s *served) launch() {
 	s.t.Helper()
 	var err error
 	s.Process, err = s.group.Start("souk", exec.Command("souk", "serve", "--data", s.data, "--listen", s.address, "--admin-listen", s.admin, "--no-rate-limit"))
 	require.NoError(s.t, err)
 }
 
-func (s *server) start() {
+func (s *served) start() {
 	s.t.Helper()
 	s.launch()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
@@ -87,7 +87,7 @@ func (s *server) start() {
 }
 
 // souk runs another command on the server's data, and returns what it prints.
-func (s *server) souk(input string, args ...string) string {
+func (s *served) souk(input string, args ...string) string {
 	s.t.Helper()
 	command := exec.Command("souk", append(args, "--data", s.data)...)
 	var complaints strings.Builder
@@ -110,7 +110,7 @@ func fetch(t *testing.T, method, url string) (status int, body string) {
 }
 
 func TestServe(t *testing.T) {
-	s := newServer(t)
+	s := newServed(t)
 	s.start()
 	key := protocoltest.NewKey()
 	published := key.Sign(&nostr.Event{Kind: protocol.KindReview, CreatedAt: 2})
@@ -138,7 +138,7 @@ func TestServe(t *testing.T) {
 	exported := s.souk("", "export")
 	require.Equal(t, 2, strings.Count(exported, "\n"))
 	require.Equal(t, 1, strings.Count(s.souk("", "export", "--filter", `{"until":1}`), "\n"))
-	restored := newServer(t)
+	restored := newServed(t)
 	restored.souk(s.souk("", "backup"), "restore")
 	require.Equal(t, exported, restored.souk("", "export"))
 
