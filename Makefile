@@ -35,5 +35,9 @@ node_modules/.package-lock.json: package-lock.json
 test-faults:
 	go test -tags '$(TAGS) faults' -count 1 -timeout 60m -p 1 -run '^TestFaults' ./...
 
-bench: build
+bench: bin/souk bin/souk-bench bin/stock-khatru
+	bin/souk-bench relay
 	bin/souk-bench gate
+# The peer keeps khatru's default build, without libsecp256k1.
+bin/stock-khatru: FORCE
+	go build -tags '' -o $@ ./internal/bench/stock-khatru

@@ -17,5 +17,6 @@ func main() {
 	}
 	cli.AddJSONFlag(root)
 	root.AddCommand(gateCommand())
+	root.AddCommand(relayCommand())
 	os.Exit(cli.Run(root))
 }
