@@ -51,7 +51,7 @@ func cutSized(data []byte) (field, rest []byte, ok bool) {
 
 // Load makes a new store in dir from a dump. It keeps each piece that next returns, until io.EOF.
 func Load(dir string, next func() ([]byte, error)) (err error) {
-	db, err := openBadger(dir, slog.Default())
+	db, err := openDatabase(dir, slog.Default())
 	if err != nil {
 		return err
 	}

@@ -13,21 +13,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 )
 
 // format names the layout of keys.go and record.go. A change to either needs a migration.
 const format = "1"
-
-// ErrInUse means that another process has the store open.
-var ErrInUse = errors.New("the store is open in another process")
 
 // Options configure a Store. The zero value sets no limits and keeps no cache.
 type Options struct {
@@ -52,7 +44,7 @@ type Options struct {
 
 // Store is an open event database. Its methods are safe for concurrent use.
 type Store struct {
-	db        *badger.DB
+	db        *database
 	dir       string
 	opts      Options
 	cache     *cache
@@ -78,7 +70,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()
 	}
-	db, err := openBadger(dir, opts.Logger)
+	db, err := openDatabase(dir, opts.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -101,33 +93,6 @@ func Open(dir string, opts Options) (*Store, error) {
 	go s.write()
 	go s.keepUp(ctx)
 	return s, nil
-}
-
-func openBadger(dir string, log *slog.Logger) (*badger.DB, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create the store: %w", err)
-	}
-	// Values stay in the tree, which is Badger's default. Collecting its value
-	// log can bring a deleted key back, and compaction needs no prompting.
-	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
-		WithSyncWrites(true).
-		WithDetectConflicts(false). // there is one writer
-		WithMemTableSize(memTableBytes).
-		WithNumMemtables(2).
-		WithNumCompactors(2).
-		WithValueLogFileSize(1 << 20).
-		WithCompression(options.None). // blocks are read in place, from the page cache
-		WithBlockCacheSize(0).
-		WithMetricsEnabled(false).
-		WithLogger(badgerLog{log}))
-	// Badger flattens its errors to text.
-	if err != nil && strings.Contains(err.Error(), "Another process is using") {
-		err = ErrInUse
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
-	}
-	return db, nil
 }
 
 // load reads what the store keeps in memory.
@@ -174,17 +139,3 @@ func (s *Store) DiskBytes() (total int64) {
 	}
 	return total
 }
-
-// badgerLog passes on Badger's warnings and errors.
-type badgerLog struct{ log *slog.Logger }
-
-func (b badgerLog) Errorf(format string, args ...any) {
-	b.log.Error("storage", "detail", strings.TrimSpace(fmt.Sprintf(format, args...)))
-}
-
-func (b badgerLog) Warningf(format string, args ...any) {
-	b.log.Warn("storage", "detail", strings.TrimSpace(fmt.Sprintf(format, args...)))
-}
-
-func (badgerLog) Infof(string, ...any)  {}
-func (badgerLog) Debugf(string, ...any) {}

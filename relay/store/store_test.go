@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -171,4 +173,15 @@ func TestEventStoreToolsWork(t *testing.T) {
 	count, err := backend.(eventstore.Counter).CountEvents(ctx, nostr.Filter{})
 	require.NoError(t, err)
 	require.EqualValues(t, 1, count)
+}
+
+func TestEmptyLogsLeftByAKillDoNotKeepTheStoreShut(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	add(t, s, unsigned(0, 1))
+	require.NoError(t, s.Close())
+	for _, name := range []string{"00009.mem", "000009.vlog"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	require.Len(t, foundNow(t, open(t, dir), nostr.Filter{}), 1)
 }
