@@ -1,10 +1,8 @@
 package sdk
 
 import (
-	"fmt"
 	"testing"
 
-	"github.com/nbd-wtf/go-nostr"
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/protocol"
@@ -34,7 +32,7 @@ func TestMarketGoesOnThroughOutagesOfRealRelays(t *testing.T) {
 	purchase("lower")
 
 	first.Restart()
-	eventually(t, func() bool { return seller.Relays()[0].Waiting == 0 })
+	eventually(t, func() bool { return seller.Relays()[0].Waiting == 0 && buyer.Relays()[0].Connected })
 	second.Stop()
 	purchase("lower")
 	require.Len(t, requests.asked(), 3)
@@ -64,36 +62,4 @@ func TestEachAnnouncementReplacesTheLast(t *testing.T) {
 		}
 		require.ElementsMatch(t, listings, found)
 	}
-}
-
-// BenchmarkFirstContact times what a first purchase adds to a payment, on three relays with 1,000 offers.
-func BenchmarkFirstContact(b *testing.B) {
-	var options Options
-	var offers []*nostr.Event
-	for i := range 1000 {
-		offers = append(offers, offered(listing(fmt.Sprint(i), 1), 0))
-	}
-	for range 3 {
-		server := relaytest.Start(b)
-		server.Relay.Add(b.Context(), offers...)
-		options.Relays = append(options.Relays, server.URL)
-	}
-	seller := open(b, options)
-	announce(b, seller, listing("upper", 50))
-	serve(b, seller)
-
-	b.Run("find", func(b *testing.B) {
-		buyer := open(b, options)
-		for b.Loop() {
-			require.Len(b, find(b, buyer, byHashtag), defaultLimit)
-		}
-	})
-	b.Run("connect, find and resolve", func(b *testing.B) {
-		for b.Loop() {
-			buyer := open(b, options)
-			find(b, buyer, byHashtag)
-			resolve(b, buyer, seller.PubKey())
-			buyer.Close()
-		}
-	})
 }
