@@ -1,16 +1,14 @@
 package store
 
 import (
-	"bytes"
-
 	"github.com/dgraph-io/badger/v4"
 	"github.com/nbd-wtf/go-nostr"
 )
 
-// entry is an event's place in a list. Its record, once read, lasts until the cursor moves.
+// entry is an event's place in a list. Its record is nil until it is read, unless it is cached.
 type entry struct {
 	position  position
-	home      list
+	pointer   pointer
 	mayExpire bool
 	record    Record
 }
@@ -74,12 +72,7 @@ func (c *cursor) next(v *View) error {
 	if err != nil {
 		return err
 	}
-	c.entry = entry{position: position(item.Key()[1+len(c.list):]), mayExpire: item.UserMeta()&mayExpire != 0}
-	if item.UserMeta()&holdsRecord != 0 {
-		c.record = value
-	} else {
-		c.home = newList(Term(value), c.list.kind())
-	}
+	c.entry = entry{position: position(item.Key()[1+len(c.list):]), pointer: pointer(value), mayExpire: item.UserMeta() == mayExpire}
 	return nil
 }
 
@@ -110,11 +103,9 @@ func (v *View) window(l list, wanted int, since nostr.Timestamp) (_ *window, err
 		if w.whole = !c.valid; w.whole {
 			break
 		}
-		record := Record(bytes.Clone(c.record))
-		if record == nil {
-			if record, err = v.at(c.home, &c.position); record == nil {
-				return nil, err
-			}
+		record, err := v.copyOf(c.pointer)
+		if err != nil {
+			return nil, err
 		}
 		w.records = append(w.records, record)
 		size += len(record)

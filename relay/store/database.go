@@ -39,20 +39,16 @@ func openDatabase(dir string, log *slog.Logger) (_ *database, err error) {
 	if err := removeEmptyLogs(dir); err != nil {
 		return nil, err
 	}
-	// Values stay in the tree, which is Badger's default. Collecting its value
-	// log can bring a deleted key back, and compaction needs no prompting.
-	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
-		WithBypassLockGuard(true).
-		WithSyncWrites(true).
-		WithDetectConflicts(false). // there is one writer
-		WithMemTableSize(memTableBytes).
-		WithNumMemtables(2).
-		WithNumCompactors(2).
-		WithValueLogFileSize(1 << 20).
-		WithCompression(options.None). // blocks are read in place, from the page cache
-		WithBlockCacheSize(0).
-		WithMetricsEnabled(false).
-		WithLogger(badgerLog{log}))
+	opts := badger.DefaultOptions(dir).WithBypassLockGuard(true).WithMetricsEnabled(false).WithLogger(badgerLog{log})
+	opts.SyncWrites = true
+	opts.DetectConflicts = false // there is one writer
+	opts.MemTableSize, opts.NumMemtables, opts.NumCompactors = memTableBytes, 2, 2
+	// Badger keeps several buffers of twice a table's size, and doubles any that a memtable outgrows.
+	opts.BaseTableSize, opts.TableSizeMultiplier = memTableBytes/2, 1
+	// Its value log stays empty, as collecting that can bring a deleted key back.
+	opts.ValueLogFileSize = 1 << 20
+	opts.Compression, opts.BlockCacheSize = options.None, 0 // blocks are read in place
+	db, err := badger.OpenManaged(opts)
 	return &database{db, lock}, err
 }
 

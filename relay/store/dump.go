@@ -4,38 +4,36 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"log/slog"
-
-	"github.com/dgraph-io/badger/v4"
+	"slices"
+	"time"
 )
 
 // MaxDumpChunk bounds the pieces that Dump gives out.
 const MaxDumpChunk = 8 << 20
 
-// Dump lends emit the whole snapshot, rules and deletions included, in pieces that Load takes.
-// Each entry is a key, a byte of flags and a value, with a length before key and value.
+// Dump lends emit the whole snapshot in pieces that Load takes: first the records, each under
+// an empty key, then every key that cannot be derived from them. A length precedes each key and value.
 func (v *View) Dump(ctx context.Context, emit func(chunk []byte) error) error {
-	it := v.txn.NewIterator(badger.IteratorOptions{})
-	defer it.Close()
 	var chunk []byte
-	for it.Rewind(); it.Valid(); it.Next() {
-		item := it.Item()
-		value, err := valueOf(item)
-		if err != nil {
-			return err
+	add := func(key, value []byte) (err error) {
+		if chunk = appendSized(appendSized(chunk, key), value); len(chunk) > MaxDumpChunk/2 {
+			err, chunk = errors.Join(ctx.Err(), emit(chunk)), chunk[:0]
 		}
-		chunk = append(appendSized(chunk, item.Key()), item.UserMeta())
-		if chunk = appendSized(chunk, value); len(chunk) > MaxDumpChunk/2 {
-			if err := errors.Join(ctx.Err(), emit(chunk)); err != nil {
-				return err
-			}
-			chunk = chunk[:0]
+		return err
+	}
+	if err := v.Scan(ctx, func(r Record) error { return add(nil, r) }); err != nil {
+		return err
+	}
+	for _, space := range dumpedSpaces {
+		if err := v.each([]byte{space}, add); err != nil {
+			return err
 		}
 	}
 	return emit(chunk)
 }
+
+var dumpedSpaces = []byte{addressSpace, digestSpace, metaSpace, quarantineSpace, ruleSpace, deletedSpace}
 
 func appendSized(dst, field []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
@@ -51,38 +49,48 @@ func cutSized(data []byte) (field, rest []byte, ok bool) {
 
 // Load makes a new store in dir from a dump. It keeps each piece that next returns, until io.EOF.
 func Load(dir string, next func() ([]byte, error)) (err error) {
-	db, err := openDatabase(dir, slog.Default())
+	// With the clock at zero nothing expires, so no event leaves before its digest has arrived.
+	s, err := Open(dir, Options{Now: func() time.Time { return time.Unix(0, 0) }, MinFreeDisk: 8 * memTableBytes})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	writes := db.NewWriteBatchAt(1)
-	defer writes.Cancel()
+	defer func() { err = errors.Join(err, s.Close()) }()
 	for {
 		chunk, err := next()
 		if errors.Is(err, io.EOF) {
-			return writes.Flush()
+			return nil
+		}
+		if err == nil {
+			err = s.run(context.Background(), func(b *batch) error { return b.load(chunk) })
 		}
 		if err != nil {
 			return err
 		}
-		if free, err := freeDisk(dir); err == nil && free < 8*memTableBytes {
-			return fmt.Errorf("the disk that holds %s is full", dir)
-		}
-		for len(chunk) > 0 {
-			key, rest, ok := cutSized(chunk)
-			if !ok || len(rest) == 0 {
-				return errDamagedDump
-			}
-			entry := &badger.Entry{Key: key, UserMeta: rest[0]}
-			if entry.Value, chunk, ok = cutSized(rest[1:]); !ok {
-				return errDamagedDump
-			}
-			if err := writes.SetEntry(entry); err != nil {
-				return err
-			}
-		}
 	}
 }
 
-var errDamagedDump = errors.New("the backup is damaged: an entry is cut short")
+func (b *batch) load(chunk []byte) error {
+	if b.freeDisk < b.store.opts.MinFreeDisk {
+		return Refusal("the disk is full")
+	}
+	for len(chunk) > 0 {
+		name, rest, _ := cutSized(chunk)
+		value, rest, ok := cutSized(rest)
+		switch chunk = rest; {
+		case ok && len(name) == 0 && Record(value).isWhole():
+			b.reserve(writeSize(value))
+			b.insert(Prepared{Record: value})
+		case ok && len(name) > 1 && slices.Contains(dumpedSpaces, name[0]):
+			b.reserve(2*keyBytes + len(value))
+			if name[0] == deletedSpace && len(name) > 32 {
+				b.noteNamed([32]byte(name[1:]))
+			}
+			b.set(name, value)
+		default:
+			return errDamagedDump
+		}
+	}
+	return nil
+}
+
+const errDamagedDump Refusal = "the backup is damaged: an entry is malformed"

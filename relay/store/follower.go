@@ -185,7 +185,7 @@ func (s *Store) redigest(ctx context.Context, records []Record) error {
 			case bytes.Equal(b.read(digestKey), p.digest):
 			case p.digest == nil:
 				b.delete(digestKey)
-			case b.read(key(idSpace, id[:])) != nil: // it may have been removed since it was read
+			case len(b.read(key(idSpace, id[:]))) > 0: // it may have been removed since it was read
 				b.set(digestKey, p.digest)
 			}
 		}
@@ -203,14 +203,4 @@ func (s *Store) prepareStored(records []Record) ([]Prepared, error) {
 		prepared[i] = Prepared{Record: record, digest: s.digest(event)}
 	}
 	return prepared, nil
-}
-
-// Scan lends visit every stored record, gift wraps and expired ones included, in the order of the disk.
-func (v *View) Scan(ctx context.Context, visit func(Record) error) error {
-	return v.each([]byte{listSpace}, func(_, value []byte) error {
-		if err := ctx.Err(); err != nil || len(value) == termSize {
-			return err
-		}
-		return visit(value)
-	})
 }

@@ -15,18 +15,18 @@ var bigEndian = binary.BigEndian
 
 // The first byte of a key says what follows, and what the value is.
 const (
-	addressSpace        = 'A' // address term → position of the newest version ever stored
-	countSpace          = 'C' // author's list → number of addressable events in it
-	digestSpace         = 'D' // id → the follower's digest
-	expirySpace         = 'E' // time, id → nothing
-	idSpace             = 'I' // id → home list, time
-	kindSpace           = 'K' // kind → nothing
-	listSpace           = 'L' // list, position → the Record in its home list, else the home list's term
-	metaSpace           = 'M'
-	quarantineSpace     = 'Q' // id → a banned Record
-	ruleSpace           = 'R' // rule set, subject → note
-	deletedSpace        = 'X' // id, hash of the key that asked → nothing
-	deletedAddressSpace = 'Y' // address term → time up to which its versions are deleted
+	addressSpace    = 'A' // address term → addressState
+	countSpace      = 'C' // author's list → number of addressable events in it
+	digestSpace     = 'D' // id → the follower's digest
+	expirySpace     = 'E' // time, id → nothing
+	idSpace         = 'I' // id → pointer and time, or nothing if the event is absent and someone has asked to delete it
+	kindSpace       = 'K' // kind → nothing
+	listSpace       = 'L' // list, position → pointer
+	metaSpace       = 'M'
+	quarantineSpace = 'Q' // id → a banned Record
+	ruleSpace       = 'R' // rule set, subject → note
+	segmentSpace    = 'S' // segment → usage
+	deletedSpace    = 'X' // id, hash of the key that asked → nothing
 )
 
 var (
@@ -34,11 +34,8 @@ var (
 	digestVersionKey = key(metaSpace, []byte("digest-version"))
 )
 
-// Flags on a list entry.
-const (
-	holdsRecord = 1 << iota
-	mayExpire
-)
+// mayExpire flags the list entries of events that have an expiry.
+const mayExpire = 1
 
 func key(space byte, parts ...[]byte) []byte {
 	size := 1

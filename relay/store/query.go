@@ -123,7 +123,7 @@ func (v *View) check(c *cursor, f *Filter, access Access, needRecord bool) (matc
 		if c.exact && !c.mayExpire && !needRecord {
 			return true, nil
 		}
-		if c.record, err = v.at(c.home, &c.position); c.record == nil {
+		if c.record, err = v.borrow(c.pointer); err != nil {
 			return false, err
 		}
 	}
@@ -161,11 +161,14 @@ func (v *View) plan(f *Filter, access Access) (cursors []cursor, err error) {
 
 func (v *View) planIDs(ids [][32]byte) (cursors []cursor, err error) {
 	for _, id := range ids {
-		e, found, err := v.locate(id)
+		value, err := v.get(key(idSpace, id[:]))
 		if err != nil {
 			return nil, err
 		}
-		if found {
+		if len(value) > 0 {
+			e := entry{pointer: pointer(value)}
+			copy(e.position[:], value[len(e.pointer):])
+			copy(e.position[timeSize:], id[:])
 			cursors = append(cursors, cursor{entry: e, valid: true})
 		}
 	}

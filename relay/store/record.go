@@ -170,6 +170,11 @@ func (r Record) Routes() iter.Seq[Term] {
 	}
 }
 
+// isWhole reports whether bytes from outside can be read as a Record.
+func (r Record) isWhole() bool {
+	return len(r) > termsAt && r.termCount() > 0 && len(r) > termsAt+r.termCount()*termSize+jsonPubKeyAt+64
+}
+
 func (r Record) position() *position { return (*position)(r) }
 func (r Record) kind() uint16        { return bigEndian.Uint16(r[kindAt:]) }
 func (r Record) address() Term       { return Term(r[addressAt:]) }
@@ -182,19 +187,6 @@ func (r Record) hexPubKey() []byte   { return r.JSON()[jsonPubKeyAt:][:64] }
 func (r Record) expires() nostr.Timestamp { return nostr.Timestamp(bigEndian.Uint64(r[expiresAt:])) }
 
 func (r Record) expired(now nostr.Timestamp) bool { return r.expires() != 0 && r.expires() <= now }
-
-// home is the list that holds the record itself, chosen so that a provider's
-// feedback and a recipient's gift wraps are each read in one sweep.
-func (r Record) home() list {
-	if !hasAddress(r.Kind()) {
-		for i := range r.termCount() {
-			if term := r.term(i); term[0] == 'p' {
-				return newList(term, r.kind())
-			}
-		}
-	}
-	return newList(r.author(), r.kind())
-}
 
 // lists yields every list that the record is in.
 func (r Record) lists() iter.Seq[list] {

@@ -139,13 +139,12 @@ func (s *Store) quarantine(ctx context.Context, set RuleSet, subject string) err
 		return err
 	}
 	return inChunks(ctx, s, ids, func(b *batch, id [32]byte) error {
-		record, err := b.byID(id)
-		if record != nil {
-			b.reserve(writeSize(record) + len(record))
-			b.remove(record)
-			b.set(key(quarantineSpace, id[:]), record)
+		if old := b.stored(id); old.Record != nil {
+			b.reserve(writeSize(old.Record) + len(old.Record))
+			b.remove(old)
+			b.set(key(quarantineSpace, id[:]), old.Record)
 		}
-		return err
+		return nil
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package store keeps Nostr events in Badger and answers filters over them.
+// Package store keeps Nostr events in a journal indexed by Badger, and answers filters over them.
 //
 // One writer applies every change, in batches that share a sync, and decides
 // replacement, deletion and bans inside the batch's transaction. Nothing is
@@ -9,6 +9,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,8 @@ import (
 	"time"
 )
 
-// format names the layout of keys.go and record.go. A change to either needs a migration.
-const format = "1"
+// format names the layout of keys, records and the journal. A change needs a migration.
+const format = "2"
 
 // Options configure a Store. The zero value sets no limits and keeps no cache.
 type Options struct {
@@ -40,12 +41,14 @@ type Options struct {
 
 	Now    func() time.Time
 	Logger *slog.Logger
+
+	segmentBytes int
 }
 
 // Store is an open event database. Its methods are safe for concurrent use.
 type Store struct {
 	db        *database
-	dir       string
+	journal   journal
 	opts      Options
 	cache     *cache
 	snapshots snapshots
@@ -70,6 +73,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()
 	}
+	opts.segmentBytes = cmp.Or(opts.segmentBytes, defaultSegmentBytes)
 	db, err := openDatabase(dir, opts.Logger)
 	if err != nil {
 		return nil, err
@@ -77,7 +81,6 @@ func Open(dir string, opts Options) (*Store, error) {
 	version := db.MaxVersion()
 	s := &Store{
 		db:         db,
-		dir:        dir,
 		opts:       opts,
 		cache:      newCache(opts.CacheBytes, version),
 		snapshots:  snapshots{latest: version, open: map[uint64]int{}},
@@ -85,26 +88,32 @@ func Open(dir string, opts Options) (*Store, error) {
 		writerDone: make(chan struct{}),
 		upkeepDone: make(chan struct{}),
 	}
-	if err := s.load(); err != nil {
+	segments, err := s.load()
+	if err == nil {
+		if err = s.journal.open(dir, segments); err != nil {
+			err = errors.Join(err, s.journal.close())
+		}
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), db.Close())
 	}
 	var ctx context.Context
 	ctx, s.stopUpkeep = context.WithCancel(context.Background())
-	go s.write()
+	go s.write(segments)
 	go s.keepUp(ctx)
 	return s, nil
 }
 
 // load reads what the store keeps in memory.
-func (s *Store) load() error {
+func (s *Store) load() (map[uint32]usage, error) {
 	view := s.View()
 	defer view.Close()
 	stored, err := view.get(formatKey)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if view.version > 0 && string(stored) != format {
-		return fmt.Errorf("it has format %q and this release reads format %s; use the release that wrote it, or a later one", stored, format)
+		return nil, fmt.Errorf("it has format %q and this release reads format %s; use the release that wrote it, or a later one", stored, format)
 	}
 	kinds := []uint16{}
 	err = view.each([]byte{kindSpace}, func(key, _ []byte) error {
@@ -112,7 +121,10 @@ func (s *Store) load() error {
 		return nil
 	})
 	s.kinds.Store(&kinds)
-	return errors.Join(err, s.rules.load(view))
+	if err = errors.Join(err, s.rules.load(view)); err != nil {
+		return nil, err
+	}
+	return view.segments()
 }
 
 // Close finishes the writes already submitted and closes the store. Close every View first.
@@ -129,13 +141,18 @@ func (s *Store) Close() error {
 		return nil
 	}
 	<-s.writerDone
-	return s.db.Close()
+	return errors.Join(s.db.Close(), s.journal.close())
 }
 
-// DiskBytes is the size of the store's tables.
+// DiskBytes is the size of the journal and the index's tables.
 func (s *Store) DiskBytes() (total int64) {
 	for _, level := range s.db.Levels() {
 		total += level.Size
+	}
+	for _, file := range *s.journal.files.Load() {
+		if info, err := file.Stat(); err == nil { // else it has just been dropped
+			total += info.Size()
+		}
 	}
 	return total
 }

@@ -147,12 +147,12 @@ func TestAStoreIsOpenedOnceAndOnlyInAKnownFormat(t *testing.T) {
 
 	add(t, s, unsigned(0, 1))
 	require.NoError(t, s.run(context.Background(), func(b *batch) error {
-		b.set(formatKey, []byte("2"))
+		b.set(formatKey, []byte("99"))
 		return nil
 	}))
 	require.NoError(t, s.Close())
 	_, err = Open(dir, Options{})
-	require.ErrorContains(t, err, `it has format "2"`)
+	require.ErrorContains(t, err, `it has format "99"`)
 }
 
 func TestEventStoreToolsWork(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 )
 
-// keepUp removes expired events, which readers already pass over, and keeps bans and events in step.
+// keepUp removes expired events, which readers already pass over, reclaims space, and keeps bans and events in step.
 func (s *Store) keepUp(ctx context.Context) {
 	defer close(s.upkeepDone)
 	report := func(task string, err error) {
@@ -18,7 +18,7 @@ func (s *Store) keepUp(ctx context.Context) {
 		}
 	}
 	report("bans", s.settleBans(ctx))
-	everySecond, everyHour := time.Tick(time.Second), time.Tick(time.Hour)
+	everySecond, everyMinute, everyHour := time.Tick(time.Second), time.Tick(time.Minute), time.Tick(time.Hour)
 	var swept nostr.Timestamp
 	for {
 		select {
@@ -29,6 +29,8 @@ func (s *Store) keepUp(ctx context.Context) {
 			if now := s.now(); s.sweep(ctx, max(swept-60, 0)) == nil {
 				swept = now
 			}
+		case <-everyMinute:
+			report("reclaiming space", s.reclaim(ctx))
 		case <-everyHour:
 			report("expiry", s.sweep(ctx, 0))
 			report("bans", s.settleBans(ctx))
@@ -81,7 +83,7 @@ func inChunks[T any](ctx context.Context, s *Store, items []T, apply func(*batch
 // measureDisk looks before each batch, because Badger writes through
 // memory maps, where a full disk is a fatal signal rather than an error.
 func (b *batch) measureDisk() {
-	free, err := freeDisk(b.store.dir)
+	free, err := freeDisk(b.store.journal.dir)
 	if err != nil {
 		free = math.MaxUint64 // some file systems cannot say
 	}

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
@@ -30,11 +32,17 @@ func (s *snapshots) release(version uint64) {
 	}
 }
 
-// advance publishes a version and returns the oldest one still needed.
-func (s *snapshots) advance(version uint64) (oldest uint64) {
+func (s *snapshots) advance(version uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.latest, oldest = version, version
+	s.latest = version
+}
+
+// oldest is the lowest version that anyone is reading or could begin to.
+func (s *snapshots) oldest() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oldest := s.latest
 	for open := range s.open {
 		oldest = min(oldest, open)
 	}
@@ -47,6 +55,7 @@ type View struct {
 	txn     *badger.Txn
 	version uint64
 	now     nostr.Timestamp
+	frame   []byte // holds the record last lent
 }
 
 // View takes a snapshot, which is cheap.
@@ -70,7 +79,11 @@ func (v *View) Close() {
 
 // Get returns the event with this id, or nil if the reader may see none.
 func (v *View) Get(id [32]byte, access Access) (Record, error) {
-	record, err := v.byID(id)
+	p, _, err := v.locate(id)
+	if p == nil {
+		return nil, err
+	}
+	record, err := v.copyOf(*p)
 	if record == nil || record.expired(v.now) || !access.Allows(record) {
 		return nil, err
 	}
@@ -128,26 +141,35 @@ func (v *View) eachFrom(prefix, first []byte, visit func(key, value []byte) erro
 	return nil
 }
 
-// locate finds where an event is stored without reading it.
-func (v *View) locate(id [32]byte) (e entry, found bool, err error) {
+// locate returns where an event is stored, or else whether anyone has asked to delete it.
+func (v *View) locate(id [32]byte) (_ *pointer, named bool, err error) {
 	value, err := v.get(key(idSpace, id[:]))
-	if value == nil {
-		return e, false, err
+	if len(value) == 0 {
+		return nil, value != nil, err
 	}
-	e.home = list(value)
-	copy(e.position[:], value[len(e.home):])
-	copy(e.position[timeSize:], id[:])
-	return e, true, nil
+	return (*pointer)(value), false, nil
 }
 
-func (v *View) byID(id [32]byte) (Record, error) {
-	e, found, err := v.locate(id)
-	if !found {
-		return nil, err
-	}
-	return v.at(e.home, &e.position)
+func (v *View) copyOf(p pointer) (Record, error) {
+	return v.store.journal.read(p, make([]byte, p.size()))
 }
 
-func (v *View) at(home list, p *position) (Record, error) {
-	return v.get(key(listSpace, home[:], p[:]))
+// borrow returns a record that lasts until the next is borrowed.
+func (v *View) borrow(p pointer) (Record, error) {
+	v.frame = slices.Grow(v.frame[:0], p.size())
+	return v.store.journal.read(p, v.frame[:p.size()])
+}
+
+// Scan lends visit every stored record, gift wraps and expired ones included, in the order of their ids.
+func (v *View) Scan(ctx context.Context, visit func(Record) error) error {
+	return v.each([]byte{idSpace}, func(_, value []byte) error {
+		if err := ctx.Err(); err != nil || len(value) == 0 {
+			return err
+		}
+		record, err := v.borrow(pointer(value))
+		if err != nil {
+			return err
+		}
+		return visit(record)
+	})
 }

@@ -15,10 +15,11 @@ import (
 
 const (
 	maxQueuedJobs = 1024
-	memTableBytes = 16 << 20
+	memTableBytes = 8 << 20
 	// Badger refuses a transaction that exceeds 15% of a memtable, in bytes or in entries of about keyBytes.
 	maxBatchBytes = memTableBytes / 8
 	keyBytes      = 100
+	entryOverhead = 12
 )
 
 // Refusal is the reason an event or a filter was turned down, worded as NIP-01 asks: a prefix, a colon and a sentence.
@@ -110,9 +111,10 @@ func (s *Store) run(ctx context.Context, apply func(*batch) error) error {
 }
 
 // write is the writer. Whatever queued up during one sync goes into the next.
-func (s *Store) write() {
+func (s *Store) write(segments map[uint32]usage) {
 	defer close(s.writerDone)
-	b := &batch{freeDisk: math.MaxUint64}
+	b := &batch{freeDisk: math.MaxUint64, counts: map[list]int{}}
+	b.tail = tail{usage: segments, head: newest(segments), touched: map[uint32]bool{}, retired: map[uint32]uint64{}}
 	b.begin(s)
 	defer func() { b.View.Close() }()
 	for j := range s.jobs {
@@ -129,7 +131,9 @@ func (s *Store) write() {
 // batch is the transaction being filled.
 type batch struct {
 	*View
+	tail
 	size     int
+	counts   map[list]int // of addressable events, as far as the batch has needed them
 	changes  []change
 	outcomes []outcome
 
@@ -155,6 +159,9 @@ func (b *batch) begin(s *Store) {
 	b.View = s.view(true)
 	clear(b.changes)
 	clear(b.outcomes)
+	clear(b.touched)
+	clear(b.counts)
+	b.pending = b.pending[:0]
 	b.size, b.changes, b.outcomes = 0, b.changes[:0], b.outcomes[:0]
 }
 
@@ -178,7 +185,7 @@ func (b *batch) fail(err error) {
 
 // reserve commits early if that many more bytes would not fit.
 func (b *batch) reserve(bytes int) {
-	if b.size > 0 && b.size+bytes > maxBatchBytes {
+	if b.size > 0 && b.size+bytes > maxBatchBytes || len(b.pending) > maxPendingBytes {
 		b.commit()
 	}
 }
@@ -186,7 +193,7 @@ func (b *batch) reserve(bytes int) {
 func (b *batch) set(key, value []byte) { b.setEntry(badger.NewEntry(key, value)) }
 
 func (b *batch) setEntry(e *badger.Entry) {
-	b.size += keyBytes + len(e.Value)
+	b.size += max(keyBytes, len(e.Key)+len(e.Value)+entryOverhead)
 	b.fail(b.txn.SetEntry(e))
 }
 
@@ -210,12 +217,16 @@ func (b *batch) commit() {
 		if version == 1 {
 			b.set(formatKey, []byte(format))
 		}
+		b.writeJournal()
+	}
+	if b.size > 0 && b.failure == nil {
 		b.fail(b.txn.CommitAt(version, nil))
 	}
 	b.View.Close()
 	if b.size > 0 && b.failure == nil {
 		s.cache.apply(version, b.changes)
-		s.db.SetDiscardTs(s.snapshots.advance(version))
+		s.snapshots.advance(version)
+		s.db.SetDiscardTs(s.snapshots.oldest())
 		for _, c := range b.changes {
 			if !c.removed && s.opts.Announce != nil {
 				s.opts.Announce(version, c.record)
