@@ -8,13 +8,11 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/relay"
@@ -96,7 +94,7 @@ func backupCommand() *cobra.Command {
 A backup holds the indexer's secret key, so keep it as private as the data directory.`,
 		Args: cobra.MaximumNArgs(1),
 	}, func(command *cobra.Command, settings config, args []string) error {
-		if !namesFile(args) && isTerminal(command.OutOrStdout()) {
+		if !namesFile(args) && cli.IsTerminal(command.OutOrStdout()) {
 			return cli.WithExitCode(cli.ExitUsage, errors.New("a backup is not text; name a file for it, or redirect the output"))
 		}
 		return copyOut(command, settings, args, "Backing up", func(rl control.Operations, output io.Writer) error {
@@ -143,7 +141,7 @@ func copyOut(command *cobra.Command, settings config, args []string, doing strin
 		return fmt.Errorf("%s holds no relay's data; name the right directory with --data: %w", settings.Data, err)
 	}
 	writeTo := func(output io.Writer) error {
-		if !isTerminal(output) {
+		if !cli.IsTerminal(output) {
 			bar := progress(command, doing, -1)
 			defer bar.Close()
 			output = io.MultiWriter(output, bar)
@@ -184,7 +182,7 @@ func withInput(command *cobra.Command, args []string, doing string, read func(in
 			size = info.Size()
 		}
 		input = file
-	} else if isTerminal(input) {
+	} else if cli.IsTerminal(input) {
 		return cli.WithExitCode(cli.ExitUsage, errors.New("name a file to read, or pipe one in"))
 	}
 	bar := progress(command, doing, size)
@@ -200,19 +198,7 @@ func (w ignoreErrors) Write(p []byte) (int, error) {
 }
 
 func progress(command *cobra.Command, doing string, size int64) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(size,
-		progressbar.OptionSetWriter(command.ErrOrStderr()),
-		progressbar.OptionSetVisibility(isTerminal(command.ErrOrStderr())),
-		progressbar.OptionSetDescription(doing),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())
+	return cli.Progress(command, doing, size, progressbar.OptionShowBytes(true))
 }
 
 func namesFile(args []string) bool { return len(args) == 1 && args[0] != "-" }
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}

@@ -11,18 +11,13 @@ import (
 
 // Rules are how the owner wants purchases made. What may be spent is the Gate's business.
 type Rules struct {
-	// BaseFee and FeePPM together limit the routing fee.
-	BaseFee protocol.Amount `toml:"max_base_fee"`
-	FeePPM  uint16          `toml:"max_fee_ppm"`
-	// MaxTimeLock limits, in blocks, how long a payment can be kept from us.
-	MaxTimeLock uint16 `toml:"max_time_lock"`
-	// MaxPending limits what is in flight to one provider, beyond a first payment.
-	MaxPending protocol.Amount `toml:"max_pending_per_provider"`
-	// HoldPreimage asks providers for the flow in which the buyer holds the preimage.
-	HoldPreimage bool `toml:"hold_preimage"`
-	// AllowedURLs are ordinary L402 services. Each admits itself and the paths below it.
-	AllowedURLs []string   `toml:"allowed_urls,omitempty"`
-	Reviews     ReviewRule `toml:"reviews"`
+	BaseFee      protocol.Amount `toml:"max_base_fee" comment:"Routing may cost this much, plus max_fee_ppm millionths of the price."`
+	FeePPM       uint16          `toml:"max_fee_ppm"`
+	MaxTimeLock  uint16          `toml:"max_time_lock" comment:"The most blocks for which a payment can be kept from you."`
+	MaxPending   protocol.Amount `toml:"max_pending_per_provider" comment:"The most in flight to one provider, unless it is a single payment."`
+	HoldPreimage bool            `toml:"hold_preimage" comment:"Hold the preimage yourself where a provider agrees. It can then withhold what a review needs."`
+	AllowedURLs  []string        `toml:"allowed_urls" comment:"Ordinary L402 services to buy from. Each admits the paths below it."`
+	Reviews      ReviewRule      `toml:"reviews" comment:"on, ask (only you publish them) or off. A review makes the buyer, amount and payment hash public."`
 }
 
 // DefaultRules suit a new pod.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -69,17 +70,34 @@ func (v *Vault) RotateAgentToken() (string, error) {
 	if err := v.Put(agentTokenName, []byte(token)); err != nil {
 		return "", err
 	}
-	return token, nil
+	return token, v.copyAgentToken()
 }
 
+// ensureAgentToken leaves a damaged token alone: it must not lock the owner out.
 func (v *Vault) ensureAgentToken() error {
-	if _, err := v.Get(agentTokenName); !errors.Is(err, ErrNoSecret) {
-		return nil // a damaged token must not lock the owner out
+	if _, err := v.Get(agentTokenName); errors.Is(err, ErrNoSecret) {
+		if err := v.put(agentTokenName, []byte(newAgentToken()), createFile); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
 	}
-	if err := v.put(agentTokenName, []byte(newAgentToken()), createFile); !errors.Is(err, fs.ErrExist) {
-		return err
+	if copied, _ := ReadAgentToken(v.dir); copied != v.AgentToken() {
+		_ = v.copyAgentToken() // nor must a full disk
 	}
 	return nil
+}
+
+// AgentTokenFile is a readable copy of the agent token in the pod's folder, so
+// that finding and buying need no passphrase. Changing it changes no token.
+const AgentTokenFile = "agent.token"
+
+// ReadAgentToken returns the copy of the agent token in dir.
+func ReadAgentToken(dir string) (string, error) {
+	token, err := os.ReadFile(filepath.Join(dir, AgentTokenFile))
+	return strings.TrimSpace(string(token)), err
+}
+
+func (v *Vault) copyAgentToken() error {
+	return replaceFile(filepath.Join(v.dir, AgentTokenFile), []byte(v.AgentToken()+"\n"))
 }
 
 func newAgentToken() string { return "souk-agent-" + rand.Text() }

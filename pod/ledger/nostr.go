@@ -45,3 +45,14 @@ func (l *Ledger) Pin(ctx context.Context, relayURL, key string) (pinned string, 
 	})
 	return pinned, err
 }
+
+// Unpin forgets a relay's key, so that the next one it shows is believed.
+func (l *Ledger) Unpin(ctx context.Context, relayURL string) error {
+	return l.Update(ctx, func(tx *Tx) error {
+		var key string
+		if err := tx.Get([]any{&key}, "DELETE FROM indexer_keys WHERE relay = ? RETURNING pubkey", relayURL); err != nil {
+			return err
+		}
+		return tx.Record(nil, "indexer_unpinned", map[string]string{"relay": relayURL, "pubkey": key})
+	})
+}

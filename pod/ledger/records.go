@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -72,6 +73,24 @@ func (tx *Tx) Record(j *job.Job, kind string, detail any) (err error) {
 // Timeline returns a job's records, oldest first.
 func (tx *Tx) Timeline(j *job.Job) ([]Record, error) {
 	return tx.records(selectRecords+"WHERE job = ? ORDER BY records.seq", j.Seq)
+}
+
+// Entry is one job and all that was recorded of it.
+type Entry struct {
+	job.View
+	Timeline []Record `json:"timeline"`
+}
+
+// Entry returns a job with its timeline, or ErrNotFound.
+func (l *Ledger) Entry(ctx context.Context, id string) (Entry, error) {
+	return Read(ctx, l, func(tx *Tx) (Entry, error) {
+		j, err := tx.Job(id)
+		if err != nil {
+			return Entry{}, err
+		}
+		timeline, err := tx.Timeline(&j)
+		return Entry{j.View(tx.now), timeline}, err
+	})
 }
 
 // Records returns up to limit records, newest first, from before a Seq; zero starts at the newest.

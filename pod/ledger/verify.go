@@ -41,14 +41,15 @@ type Books interface {
 }
 
 // Verify checks the hash chain, and every job against the chain, the totals and the node.
-// An error means that it could not look; what it found is in the Audit.
-func (l *Ledger) Verify(ctx context.Context, node Books) (Audit, error) {
+// An error means that it could not look; what it found is in the Audit. progress, if
+// not nil, hears how many jobs are done.
+func (l *Ledger) Verify(ctx context.Context, node Books, progress func(jobs int64)) (Audit, error) {
 	return Read(ctx, l, func(tx *Tx) (Audit, error) {
 		audit := Audit{Problems: []string{}}
 		if err := tx.verifyChain(&audit); err != nil {
 			return audit, err
 		}
-		return audit, tx.verifyJobs(ctx, node, &audit)
+		return audit, tx.verifyJobs(ctx, node, &audit, progress)
 	})
 }
 
@@ -64,7 +65,7 @@ func (tx *Tx) verifyChain(audit *Audit) error {
 	}, selectRecords+"ORDER BY records.seq")
 }
 
-func (tx *Tx) verifyJobs(ctx context.Context, node Books, audit *Audit) error {
+func (tx *Tx) verifyJobs(ctx context.Context, node Books, audit *Audit, progress func(int64)) error {
 	sums := map[job.Direction]Totals{}
 	for filter := (Filter{}); ; {
 		page, err := tx.List(filter, pageSize)
@@ -89,6 +90,9 @@ func (tx *Tx) verifyJobs(ctx context.Context, node Books, audit *Audit) error {
 		}
 		if err := verifyAgainstNode(ctx, node, page, audit); err != nil {
 			return err
+		}
+		if progress != nil {
+			progress(audit.Jobs)
 		}
 	}
 }

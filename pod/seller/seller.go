@@ -135,6 +135,9 @@ func (s *Seller) interrupt(ctx context.Context, id string, cause job.Cause, reas
 func (s *Seller) Drain(ctx context.Context, grace time.Duration) {
 	s.closing.Store(true)
 	const reason = "the seller shut down"
+	if s.driver.Len() > 0 {
+		defer func() { _ = driver.Sleep(ctx, time.Second) }() // for the last buyers to fetch their results
+	}
 	states := []job.State{job.Invoiced}
 	for began := time.Now(); s.driver.Len() > 0; {
 		if time.Since(began) >= grace {

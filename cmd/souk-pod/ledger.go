@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/souk-market/souk/internal/cli"
+	"github.com/souk-market/souk/pod/job"
+	"github.com/souk-market/souk/pod/ledger"
+	"github.com/souk-market/souk/protocol"
+)
+
+// ledgerFlags are a ledger.Filter as it is typed.
+type ledgerFlags struct {
+	direction, status, counterparty, since, until string
+}
+
+func ledgerCommand() *cobra.Command {
+	var typed ledgerFlags
+	var limit int
+	var asCSV bool
+	command := &cobra.Command{
+		Use:   "ledger",
+		Short: "List, export and verify purchases and sales",
+		Long:  "List jobs, newest first. The pod need not be running.",
+		Example: `  souk-pod ledger --status pending
+  souk-pod ledger --direction incoming --since 2027-01-01 --csv > sales.csv`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			filter, err := typed.parse()
+			if err != nil {
+				return cli.WithExitCode(cli.ExitUsage, err)
+			}
+			book, err := openLedger(command)
+			if err != nil {
+				return err
+			}
+			defer book.Close()
+			write := writeTable
+			if asCSV {
+				write = ledger.WriteCSV
+			} else if cli.WantsJSON(command) {
+				write = ledger.WriteJSON
+			} else if limit == 0 {
+				limit = 50
+			}
+			out := bufio.NewWriter(command.OutOrStdout())
+			return errors.Join(write(out, firstOf(book.All(command.Context(), filter), limit), book.Now()), out.Flush())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&typed.direction, "direction", "", "outgoing (purchases) or incoming (sales)")
+	flags.StringVar(&typed.status, "status", "", "pending, settled, cancelled or expired")
+	flags.StringVar(&typed.counterparty, "counterparty", "", "a key, in hex or as an npub")
+	flags.StringVar(&typed.since, "since", "", "from this day (2027-01-31) or moment (RFC 3339)")
+	flags.StringVar(&typed.until, "until", "", "before this day or moment")
+	flags.IntVar(&limit, "limit", 0, "the most to list (default: 50, or all when exporting)")
+	flags.BoolVar(&asCSV, "csv", false, "export for a spreadsheet")
+	command.AddCommand(ledgerShowCommand(), ledgerVerifyCommand())
+	return command
+}
+
+func (typed ledgerFlags) parse() (filter ledger.Filter, err error) {
+	filter.Direction, filter.Status = job.Direction(strings.ToLower(typed.direction)), job.Status(strings.ToLower(typed.status))
+	if !slices.Contains([]job.Direction{"", job.Outgoing, job.Incoming}, filter.Direction) {
+		return filter, fmt.Errorf("--direction is %q, but must be outgoing or incoming", typed.direction)
+	}
+	if filter.Status != "" && !slices.Contains(job.Statuses, filter.Status) {
+		return filter, fmt.Errorf("--status is %q, but must be one of %v", typed.status, job.Statuses)
+	}
+	if typed.counterparty != "" {
+		if filter.Counterparty, err = protocol.ParsePubKey(typed.counterparty); err != nil {
+			return filter, err
+		}
+	}
+	if filter.Since, err = parseMoment(typed.since); err != nil {
+		return filter, err
+	}
+	filter.Until, err = parseMoment(typed.until)
+	return filter, err
+}
+
+func parseMoment(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is neither a day (2027-01-31) nor a moment (2027-01-31T09:00:00Z)", text)
+}
+
+// firstOf yields at most limit jobs, or all if limit is not positive.
+func firstOf(jobs iter.Seq2[job.Job, error], limit int) iter.Seq2[job.Job, error] {
+	return func(yield func(job.Job, error) bool) {
+		count := 0
+		for j, err := range jobs {
+			if count++; !yield(j, err) || count == limit {
+				return
+			}
+		}
+	}
+}
+
+func writeTable(out io.Writer, jobs iter.Seq2[job.Job, error], now time.Time) error {
+	rows := [][]string{{"WHEN", "JOB", "WAY", "STATUS", "AMOUNT", "FEE", "SERVICE", "WITH", "NOTE"}}
+	for j, err := range jobs {
+		if err != nil {
+			return err
+		}
+		service, with, note := j.Target, "-", j.Reason
+		if address, err := protocol.ParseAddress(j.Target); err == nil {
+			service = address.Service
+		}
+		if j.Counterparty != "" {
+			with = protocol.Npub(j.Counterparty)[:14] + "…"
+		}
+		if j.IsOverdue(now) {
+			note = "overdue: still " + string(j.State)
+		} else if note == "" && !j.State.IsFinal() {
+			note = string(j.State)
+		}
+		rows = append(rows, []string{
+			j.CreatedAt.Local().Format(time.DateTime), j.ID, string(j.Direction), string(j.State.Status()),
+			j.Amount.String(), j.Fee.String(), fmt.Sprintf("%.40s", service), with, note,
+		})
+	}
+	if len(rows) == 1 {
+		rows = [][]string{{"No jobs."}}
+	}
+	cli.Table(out, rows)
+	return nil
+}

@@ -1,0 +1,54 @@
+// Package setup takes a folder from nothing to a pod that can run: Create
+// gives it an identity, and Deploy a Lightning node.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/souk-market/souk/pod/config"
+	"github.com/souk-market/souk/pod/keys"
+	"github.com/souk-market/souk/pod/ledger"
+	"github.com/souk-market/souk/pod/sdk"
+)
+
+// Create checks and saves a new pod's settings, and makes its key.
+// The caller shows the key to the owner before doing anything that can fail.
+func Create(dir string, settings config.Config, passphrase string) (*keys.Vault, error) {
+	if keys.Exists(dir) {
+		return nil, fmt.Errorf("%s: %w", dir, keys.ErrKeyExists)
+	}
+	if err := errors.Join(settings.Check(), keys.CheckNewPassphrase(passphrase)); err != nil {
+		return nil, err
+	}
+	for _, service := range settings.Services {
+		if _, err := service.Build(settings.Instructions, []string{dir}); err != nil {
+			return nil, fmt.Errorf("service %q: %w", service.ID, err)
+		}
+	}
+	if err := settings.Save(dir); err != nil {
+		return nil, err
+	}
+	return keys.Create(dir, passphrase)
+}
+
+// Announce publishes the pod's profile, inbox list and listings. A relay that is down gets them once the pod runs.
+func Announce(ctx context.Context, dir string, vault *keys.Vault) (sdk.Delivery, error) {
+	settings, err := config.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	book, err := ledger.Open(filepath.Join(dir, ledger.FileName), ledger.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer book.Close()
+	client, err := sdk.New(sdk.Options{SecretKey: vault.SecretKey(), Relays: settings.Relays, Store: book, Peers: settings.Peers.Dialer()})
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return client.Announce(ctx, settings.Profile(), settings.Listings())
+}
