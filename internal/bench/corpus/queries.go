@@ -37,6 +37,12 @@ func (t *Tally) Add(id []byte) {
 type Query struct {
 	Filter []byte
 	Want   Tally
+	Size   int // of the answer's events, in bytes
+}
+
+func (q *Query) expect(s *Set, i int) {
+	q.Want.Add(s.ID(i))
+	q.Size += len(s.Event(i))
 }
 
 // Listings asks a market for the newest listings under each hashtag.
@@ -65,7 +71,7 @@ func (s *Set) answer(queries []Query, kind, limit int, matching func(place) []in
 		if place := s.place(i); place.kind == kind {
 			for _, n := range matching(place) {
 				if queries[n].Want.Count < limit {
-					queries[n].Want.Add(s.ID(i))
+					queries[n].expect(s, i)
 				}
 			}
 		}
@@ -80,7 +86,7 @@ func (s *Set) Profiles() []Query {
 		var keys [][]byte
 		for _, author := range authors {
 			keys = append(keys, s.author(author))
-			query.Want.Add(s.ID(author * 10))
+			query.expect(s, author*10)
 		}
 		query.Filter = fmt.Appendf(nil, `{"kinds":[%d],"authors":["%s"]}`, protocol.KindProfile, bytes.Join(keys, []byte(`","`)))
 		queries = append(queries, query)
@@ -94,7 +100,7 @@ func (s *Set) author(n int) []byte { return wire.PubKey(s.Event(n * 10)) }
 func (s *Set) Wraps(recipient int) Query {
 	query := Query{Filter: fmt.Appendf(nil, `{"kinds":[%d],"#p":[%q],"limit":100}`, protocol.KindGiftWrap, s.Key(recipient).Public)}
 	for i := recipient; i < s.Count; i += Recipients {
-		query.Want.Add(s.ID(i))
+		query.expect(s, i)
 	}
 	return query
 }
@@ -105,9 +111,9 @@ func (s *Set) Sample(count int) Query {
 	var ids [][]byte
 	picks := min(count, idsPerProbe)
 	for pick := range picks {
-		id := s.ID(pick * (count - 1) / max(1, picks-1))
-		ids = append(ids, id)
-		query.Want.Add(id)
+		i := pick * (count - 1) / max(1, picks-1)
+		ids = append(ids, s.ID(i))
+		query.expect(s, i)
 	}
 	query.Filter = fmt.Appendf(nil, `{"ids":["%s"],"limit":%d}`, bytes.Join(ids, []byte(`","`)), picks)
 	return query

@@ -55,6 +55,7 @@ func (all clients) close() {
 
 // ask runs a query and checks the answer.
 func (c *client) ask(query corpus.Query) error {
+	c.Expect(query.Size + query.Want.Count*len(`["EVENT","q1",]`))
 	got, err := c.fetch(query.Filter)
 	if err == nil && got != query.Want {
 		return fmt.Errorf("%w to %.120s: %d events, not the %d expected ones", errWrongAnswer, query.Filter, got.Count, query.Want.Count)

@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/gobwas/ws"
 
@@ -25,38 +24,33 @@ const (
 	Idle = 1 << 10   // for connections opened by the thousand
 )
 
-const (
-	// patience is how long a relay may stay silent while it owes an answer.
-	patience       = 2 * time.Minute
-	maxMessageSize = 1 << 20
-)
+const maxMessageSize = 1 << 20
 
 // Conn is one connection. Only Close may be called while another call is under way.
 type Conn struct {
 	// Challenge is the relay's latest NIP-42 challenge.
 	Challenge string
 
-	socket    *net.TCPConn
+	socket    socket
 	stopWatch func() bool
 	in        *bufio.Reader
 	pieces    []byte // of a message that cannot be read in place
-	out       []byte
 	notice    string
 }
 
 // Dial connects to a relay on loopback. The connection closes when ctx ends.
 func Dial(ctx context.Context, url string, bufferSize int) (*Conn, error) {
-	socket, early, _, err := ws.Dialer{NetDial: bench.Dial, Timeout: patience}.Dial(ctx, url)
+	dialled, early, _, err := ws.Dialer{NetDial: bench.Dial, Timeout: patience}.Dial(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", url, err)
 	}
-	tcp, plain := socket.(*net.TCPConn)
+	tcp, plain := dialled.(*net.TCPConn)
 	if !plain {
-		socket.Close()
+		dialled.Close()
 		return nil, fmt.Errorf("%s is not a ws:// URL", url)
 	}
-	c := &Conn{socket: tcp}
-	var source io.Reader = flushingReader{c}
+	c := &Conn{socket: socket{TCPConn: tcp, lowWater: 1}}
+	var source io.Reader = &c.socket
 	if early != nil {
 		source = io.MultiReader(io.LimitReader(early, int64(early.Buffered())), source)
 	}
@@ -72,6 +66,9 @@ func (c *Conn) Close() {
 	c.socket.Close()
 }
 
+// Expect says that the answer to what is sent next has at least this many bytes.
+func (c *Conn) Expect(size int) { c.socket.owed, c.socket.begun = size, false }
+
 // Send queues one message made of parts. It leaves when Next has to wait.
 func (c *Conn) Send(parts ...[]byte) { c.queue(ws.OpText, parts...) }
 
@@ -81,12 +78,12 @@ func (c *Conn) queue(op ws.OpCode, parts ...[]byte) {
 	for _, part := range parts {
 		header.Length += int64(len(part))
 	}
-	_ = ws.WriteHeader((*appender)(&c.out), header) // an appender never fails
-	start := len(c.out)
+	_ = ws.WriteHeader((*appender)(&c.socket.out), header) // an appender never fails
+	start := len(c.socket.out)
 	for _, part := range parts {
-		c.out = append(c.out, part...)
+		c.socket.out = append(c.socket.out, part...)
 	}
-	ws.Cipher(c.out[start:], header.Mask, 0)
+	ws.Cipher(c.socket.out[start:], header.Mask, 0)
 }
 
 type appender []byte
@@ -94,21 +91,6 @@ type appender []byte
 func (a *appender) Write(p []byte) (int, error) {
 	*a = append(*a, p...)
 	return len(p), nil
-}
-
-type flushingReader struct{ *Conn }
-
-func (r flushingReader) Read(p []byte) (int, error) {
-	if err := r.socket.SetDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	if len(r.out) > 0 {
-		if _, err := r.socket.Write(r.out); err != nil {
-			return 0, err
-		}
-		r.out = r.out[:0]
-	}
-	return r.socket.Read(p)
 }
 
 // Next returns the next message other than AUTH and NOTICE. It is valid until the next call.
