@@ -41,3 +41,4 @@ bench: bin/souk bin/souk-bench bin/stock-khatru
 # The peer keeps khatru's default build, without libsecp256k1.
 bin/stock-khatru: FORCE
 	go build -tags '' -o $@ ./internal/bench/stock-khatru
+	bin/souk-bench ranking

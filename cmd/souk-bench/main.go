@@ -18,5 +18,6 @@ func main() {
 	cli.AddJSONFlag(root)
 	root.AddCommand(gateCommand())
 	root.AddCommand(relayCommand())
+	root.AddCommand(rankingCommand())
 	os.Exit(cli.Run(root))
 }

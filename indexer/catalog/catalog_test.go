@@ -1,0 +1,132 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/souk-market/souk/protocol"
+	"github.com/souk-market/souk/reputation"
+)
+
+var now = time.Unix(1_800_000_000, 0)
+
+func scoresOf(roster *Roster, ratings map[Key]float64) *Scores {
+	var market reputation.Market
+	anchor := Key{255}
+	for provider, rating := range ratings {
+		market.Add(reputation.Review{Buyer: anchor, Provider: provider, Rating: rating, Amount: 1000, Time: now.Unix()})
+	}
+	return roster.Tabulate(market.Rank([]Key{anchor}, now))
+}
+
+func TestWhatASearchMatches(t *testing.T) {
+	for _, c := range []struct {
+		text, search string
+		found        bool
+	}{
+		{"Translation", "TRANSLAT", true},
+		{"Translation", "tran", true},
+		{"Translation", "tra", false},
+		{"Translation", "transfer", false},
+		{"mistranslation", "translation", false},
+		{"OCR, fast", "fast ocr", true},
+		{"OCR, fast", "slow ocr", false},
+		{"Résumé", "resume", true},
+		{"resume", "Re\u0301sume\u0301", true},
+		{"Straße", "STRASSE", true},
+		{"ＧＰＴ-4o", "gpt4", true},
+		{"model 12345", "1234", false},
+		{"Перевод текста", "перевод", true},
+		{"文章を翻訳します", "翻訳", true},
+		{"हिन्दी अनुवाद", "अनुवाद", true},
+		{"fast ⚡ jobs", "⚡", true},
+		{"anything", "?!", false},
+		{"anything", " ", true},
+	} {
+		var roster Roster
+		stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+		stock.Put(Offer{Name: "-", About: c.text})
+		require.Equal(t, c.found, len(stock.Catalog(scores).Find(Query{Text: c.search, Limit: 1}, scores)) == 1, "%q in %q", c.search, c.text)
+	}
+}
+
+func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
+	provider := rapid.Map(rapid.ByteMax(7), func(b byte) Key { return Key{b} })
+	tags := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"1", "2", "3", "4"}), 0, 2, rapid.ID)
+	words := rapid.SliceOfN(rapid.SampledFrom([]string{"alpha", "alphorn", "beta", "be"}), 0, 2)
+	ratings := rapid.MapOf(provider, rapid.SampledFrom([]float64{0, 0.5, 1}))
+
+	rapid.Check(t, func(t *rapid.T) {
+		var roster Roster
+		stock, own, other := NewStock(&roster), scoresOf(&roster, ratings.Draw(t, "own")), scoresOf(&roster, ratings.Draw(t, "other"))
+		for n := range rapid.IntRange(0, 40).Draw(t, "edits") {
+			offer := Offer{
+				ID: [32]byte{byte(n)}, Provider: provider.Draw(t, "provider"), Service: fmt.Sprint("s", n%3), Name: "-",
+				About: strings.Join(words.Draw(t, "about"), " "), Tags: tags.Draw(t, "tags"),
+				Price: protocol.Msat(rapid.IntRange(1, 4).Draw(t, "price")), Published: now.Unix() - rapid.Int64Range(0, 2).Draw(t, "age")*60_000,
+			}
+			if stock.Put(offer); n%7 == 0 {
+				stock.Drop(offer)
+			}
+		}
+		wanted := words.Draw(t, "words")
+		query := Query{
+			AllTags: tags.Draw(t, "all"), AnyTag: tags.Draw(t, "any"), Providers: rapid.SliceOfN(provider, 0, 3).Draw(t, "providers"),
+			Text: strings.Join(wanted, " "), MaxPrice: new(protocol.Msat(rapid.IntRange(1, 5).Draw(t, "ceiling"))), Limit: rapid.IntRange(1, 5).Draw(t, "limit"),
+		}
+		// A query with every condition seldom matches anything.
+		for _, relax := range []func(){func() {}, func() { query.AllTags = nil }, func() { query.Providers = nil }, func() { query.Text, wanted = "", nil }} {
+			relax()
+			for _, scores := range []*Scores{own, other} {
+				require.Equal(t, plainly(stock, query, wanted, scores), pageThrough(stock.Catalog(own), query, scores))
+			}
+		}
+	})
+}
+
+func pageThrough(c *Catalog, query Query, scores *Scores) (all []Match) {
+	for {
+		page := c.Find(query, scores)
+		if all = append(all, page...); len(page) < query.Limit {
+			return all
+		}
+		query.After = &page[len(page)-1].Place
+	}
+}
+
+func plainly(stock *Stock, q Query, words []string, scores *Scores) (all []Match) {
+	lacksOne := func(has, wanted []string) bool {
+		return slices.ContainsFunc(wanted, func(w string) bool { return !slices.Contains(has, w) })
+	}
+	for _, e := range stock.entries {
+		if lacksOne(e.Tags, q.AllTags) || lacksOne(strings.Fields(e.About), words) || e.Price > *q.MaxPrice ||
+			(len(q.AnyTag) > 0 && !slices.ContainsFunc(q.AnyTag, func(tag string) bool { return slices.Contains(e.Tags, tag) })) ||
+			(len(q.Providers) > 0 && !slices.Contains(q.Providers, e.Provider)) {
+			continue
+		}
+		score, reviews := scores.of(e.seller)
+		stale := protocol.Offer{PublishedAt: time.Unix(e.Published, 0)}.IsStale(now)
+		all = append(all, Match{&e.Offer, Place{stale, score, e.Price, e.lot}, reviews})
+	}
+	slices.SortFunc(all, func(a, b Match) int { return a.Place.Compare(b.Place) })
+	return all
+}
+
+func TestDroppingAReplacedOfferLeavesItsSuccessor(t *testing.T) {
+	var roster Roster
+	stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+	old := Offer{ID: [32]byte{1}, Service: "job", Tags: []string{"old"}, Price: 1}
+	stock.Put(old)
+	before := stock.Catalog(scores)
+	stock.Put(Offer{ID: [32]byte{2}, Service: "job", Tags: []string{"new"}, Price: 2})
+	stock.Drop(old)
+
+	require.Equal(t, Totals{Offers: 1, Providers: 1, MedianPrice: 2, Hashtags: []Hashtag{{"new", 1}}}, stock.Catalog(scores).Totals())
+	require.Equal(t, []Hashtag{{"old", 1}}, before.Totals().Hashtags, "a catalogue never changes")
+}
