@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -23,6 +24,7 @@ var funcs = template.FuncMap{
 	"buyCommand":  buyCommand,
 	"grade":       grade,
 	"ratingTone":  ratingTone,
+	"rating":      rating,
 	"percent":     percent,
 	"sentence":    sentence,
 	"unix":        func(seconds int64) time.Time { return time.Unix(seconds, 0) },
@@ -79,6 +81,9 @@ func ratingTone(rating float64) look.Tone {
 		return look.Bad
 	}
 }
+
+// rating writes 1.0, 0.9 or 0.95.
+func rating(value float64) string { return strings.TrimSuffix(fmt.Sprintf("%.2f", value), "0") }
 
 func percent(fraction float64) string {
 	if fraction > 0 && fraction < 0.005 {

@@ -58,13 +58,13 @@ func ratingsChart(provider *indexer.Provider) look.TimeChart {
 
 	chart := look.TimeChart{
 		Label: fmt.Sprintf("The ratings of %d reviews over time", len(reviews)),
-		Axis:  look.Axis{Max: 1, Format: percent},
+		Axis:  look.Axis{Max: 1, Format: rating},
 	}
 	var sum, total float64
 	for _, review := range reviews {
 		at := time.Unix(review.Time, 0)
-		dot := look.Point{At: at, Value: review.Rating, Tone: look.Quiet, Title: fmt.Sprintf("%s for a job of %s on %s",
-			percent(review.Rating), protocol.Msat(review.AmountSats)*protocol.Sat, at.UTC().Format("2 Jan 2006"))}
+		dot := look.Point{At: at, Value: review.Rating, Tone: look.Quiet, Title: fmt.Sprintf("Rated %s, for a job of %s on %s",
+			rating(review.Rating), protocol.Msat(review.AmountSats)*protocol.Sat, at.UTC().Format("2 Jan 2006"))}
 		if review.Weight > 0 {
 			dot.Tone, dot.Size = ratingTone(review.Rating), review.Weight/heaviest
 			// A review's own weight has faded with age, which would hide how things stood at the time.
