@@ -164,9 +164,9 @@ func nextStep(j *job.Job) string {
 	}
 }
 
-func (s *server) review(ctx context.Context, in *reviewInput) (client.Review, error) {
+func (s *server) review(ctx context.Context, in *reviewInput) (client.Rated, error) {
 	saved, err := s.pod.Buyer.Review(ctx, buyer.Verdict{
 		JobID: in.JobID, Rating: in.Body.Rating, Comment: in.Body.Comment, ByOwner: caller(ctx) == forOwner,
 	})
-	return client.Review{JobID: in.JobID, Rating: in.Body, Published: saved.Published}, err
+	return client.Rated{JobID: in.JobID, Rating: in.Body, Published: saved.Published}, err
 }

@@ -79,7 +79,7 @@ func (c *Client) Job(ctx context.Context, id string, wait time.Duration) (job Jo
 }
 
 // Review rates a job that was paid for.
-func (c *Client) Review(ctx context.Context, id string, rating Rating) (review Review, err error) {
+func (c *Client) Review(ctx context.Context, id string, rating Rating) (review Rated, err error) {
 	err = c.Do(ctx, http.MethodPost, "/v1/jobs/"+url.PathEscape(id)+"/review", rating, &review)
 	return review, err
 }

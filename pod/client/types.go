@@ -77,8 +77,8 @@ type Rating struct {
 	Comment string  `json:"comment,omitempty" maxLength:"2000" doc:"Public."`
 }
 
-// Review is a saved Rating.
-type Review struct {
+// Rated is a Rating that was saved.
+type Rated struct {
 	JobID string `json:"job_id"`
 	Rating
 	Published bool `json:"published" doc:"False if the owner has turned reviews off, or releases each one."`
