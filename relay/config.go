@@ -98,7 +98,7 @@ func DefaultConfig() Config {
 		RateLimits: RateLimits{EventsPerAddress: 200, QueriesPerAddress: 500, EventsPerKey: 100, ConnectionsPerAddress: 256},
 		Storage: Storage{
 			GiftWrapLifetime: tomlfile.Duration{Duration: 72 * time.Hour},
-			Cache:            96 << 20,
+			Cache:            32 << 20,
 			MinFreeDisk:      256 << 20,
 		},
 	}

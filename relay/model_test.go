@@ -148,7 +148,7 @@ func (w *world) filter() (f filter) {
 
 func TestTheRelayAgreesWithANaiveModel(t *testing.T) {
 	// A cache that holds everything, one that is always evicting, and none.
-	for seed, cache := range []relay.Size{1 << 20, 4 << 10, 0} {
+	for seed, cache := range []relay.Size{1 << 20, 1 << 10, 0} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			checkAgainstModel(t, uint64(seed), cache)

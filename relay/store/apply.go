@@ -143,7 +143,7 @@ func (b *batch) countAddress(r Record, delta int) {
 }
 
 // place writes a record to the journal and points its id and its lists there.
-func (b *batch) place(r Record) {
+func (b *batch) place(r Record) pointer {
 	id, at := r.ID(), b.append(r)
 	value := append(at[:], r[:timeSize]...)
 	b.set(key(idSpace, id[:]), value)
@@ -154,11 +154,12 @@ func (b *batch) place(r Record) {
 	for l := range r.lists() {
 		b.setEntry(&badger.Entry{Key: key(listSpace, l[:], r.position()[:]), Value: value[:len(at)], UserMeta: flags})
 	}
+	return at
 }
 
 func (b *batch) insert(p Prepared) {
 	r := p.Record
-	b.place(r)
+	at := b.place(r)
 	if r.expires() != 0 {
 		b.set(expiryKey(r), nil)
 	}
@@ -166,9 +167,9 @@ func (b *batch) insert(p Prepared) {
 		b.set(key(digestSpace, id[:]), p.digest)
 	}
 	b.countAddress(r, +1)
-	b.noteKind(r.kind())
 	b.markDigests()
-	b.changes = append(b.changes, change{record: r, digest: p.digest})
+	b.noteKind(r.kind())
+	b.changes = append(b.changes, change{what: added, record: r, at: at, digest: p.digest})
 }
 
 // remove is the one way out of the store. The caller has reserved its writeSize.
@@ -187,7 +188,7 @@ func (b *batch) remove(old placed) {
 		b.delete(key(digestSpace, id[:]))
 	}
 	b.countAddress(r, -1)
-	b.changes = append(b.changes, change{record: r, digest: digest, removed: true})
+	b.changes = append(b.changes, change{what: removed, record: r, digest: digest})
 }
 
 // removeID removes the event if it is stored.

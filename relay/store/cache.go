@@ -6,57 +6,46 @@ import (
 )
 
 const (
-	maxWindowRecords = 500
-	maxWindowBytes   = 1 << 20
-
-	// What a window and each of its records cost beyond the records' bytes.
-	windowOverhead = 128
-	recordOverhead = 24
+	maxWindow = 500
+	// windowOverhead is what a window costs beyond its pointers.
+	windowOverhead = 112
 )
 
 // window is the newest part of a list. It never changes once cached.
 type window struct {
-	records []Record
-	since   uint64 // the version from which this is the list's head
-	depth   int    // how many records to keep
-	whole   bool   // the list has no others
-	capped  bool   // it stops short because its records are large
+	pointers []pointer
+	since    uint64 // the version from which this is the list's head
+	depth    int32  // how many pointers to keep
+	whole    bool   // the list has no others
 }
 
-func (w *window) covers(wanted int) bool { return w.whole || w.capped || len(w.records) >= wanted }
-
-func (w *window) size() int {
-	size := windowOverhead
-	for _, record := range w.records {
-		size += cap(record) + recordOverhead
-	}
-	return size
-}
+func (w *window) size() int { return windowOverhead + cap(w.pointers)*len(pointer{}) }
 
 // after returns the window as a change leaves it.
-func (w *window) after(c change, version uint64) *window {
-	at, found := slices.BinarySearchFunc(w.records, c.record.position(), func(r Record, p *position) int {
-		return r.position().compare(p)
+func (w *window) after(c change, version uint64, j *journal) *window {
+	at, found := slices.BinarySearchFunc(w.pointers, c.record.position(), func(p pointer, target *position) int {
+		return j.position(p).compare(target)
 	})
-	if at == len(w.records) && !w.whole {
+	if at == len(w.pointers) && !w.whole {
 		return w
 	}
-	next := *w
-	next.since = version
-	switch {
-	case c.removed && found:
-		next.records = slices.Concat(w.records[:at], w.records[at+1:])
-	case !c.removed:
-		next.records = slices.Concat(w.records[:at], []Record{c.record}, w.records[at:])
-		if len(next.records) > w.depth {
-			next.records, next.whole = slices.Delete(next.records, w.depth, len(next.records)), false
-		}
+	next, rest := *w, w.pointers[at:]
+	if found {
+		rest = rest[1:]
+	}
+	var arrived []pointer
+	if c.what != removed {
+		arrived = []pointer{c.at}
+	}
+	next.since, next.pointers = version, slices.Concat(w.pointers[:at], arrived, rest)
+	if len(next.pointers) > int(w.depth) {
+		next.pointers, next.whole = next.pointers[:w.depth], false
 	}
 	return &next
 }
 
-// cache holds the heads of the lists of profiles and listings that readers ask for. The
-// writer updates it before publishing a version, so a window is true of every version from its own on.
+// cache holds the heads of the lists that readers ask for, so that most queries never touch the index.
+// The writer updates it before publishing a version, so a window is true of every version from its own on.
 type cache struct {
 	mu      sync.RWMutex
 	windows map[list]*window
@@ -88,17 +77,14 @@ func (c *cache) fill(l list, w *window) {
 	}
 }
 
-func (c *cache) apply(version uint64, changes []change) {
+func (c *cache) apply(version uint64, changes []change, j *journal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.version = version
 	for _, change := range changes {
-		if !hasAddress(change.record.Kind()) {
-			continue
-		}
 		for l := range change.record.lists() {
 			if w := c.windows[l]; w != nil {
-				c.put(l, w.after(change, version))
+				c.put(l, w.after(change, version, j))
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 )
 
-// entry is an event's place in a list. Its record is nil until it is read, unless it is cached.
+// entry is an event's place in a list. Its record is nil until it is read.
 type entry struct {
 	position  position
 	pointer   pointer
@@ -20,7 +20,7 @@ type cursor struct {
 	exact bool // being in the list and in the time range is all that the filter asks
 
 	list   list
-	cached []Record
+	cached []pointer
 	more   bool     // the disk may hold entries past the cached ones
 	from   position // where to start reading them
 	disk   *badger.Iterator
@@ -32,13 +32,13 @@ func (c *cursor) start(v *View, f *Filter) error {
 		return nil
 	}
 	c.from = newPosition(f.until, [32]byte{})
-	if hasAddress(int(c.list.kind())) && f.isRecent() {
+	if f.isRecent() {
 		w, err := v.window(c.list, f.limit, f.since)
 		if err != nil {
 			return err
 		}
 		if w != nil {
-			c.cached, c.more = w.records, !w.whole
+			c.cached, c.more = w.pointers, !w.whole
 		}
 	}
 	return c.next(v)
@@ -47,8 +47,8 @@ func (c *cursor) start(v *View, f *Filter) error {
 func (c *cursor) next(v *View) error {
 	switch {
 	case len(c.cached) > 0:
-		c.record, c.cached = c.cached[0], c.cached[1:]
-		c.position, c.valid = *c.record.position(), true
+		c.entry = entry{position: *v.store.journal.position(c.cached[0]), pointer: c.cached[0], mayExpire: true}
+		c.cached, c.valid = c.cached[1:], true
 		return nil
 	case !c.more:
 		c.valid = false
@@ -83,33 +83,26 @@ func (c *cursor) close() {
 	}
 }
 
-// window returns the head of a list, up to wanted records, reading it into the cache if need be.
+// window returns the head of a list, up to wanted entries, reading it into the cache if need be.
 // It returns nil when the cache cannot help.
-func (v *View) window(l list, wanted int, since nostr.Timestamp) (_ *window, err error) {
-	wanted = min(wanted, maxWindowRecords)
+func (v *View) window(l list, wanted int, since nostr.Timestamp) (*window, error) {
+	wanted = min(wanted, maxWindow)
 	w, fillable := v.store.cache.get(l, v.version)
 	// A reader who asks only for what is new should not pay for the whole head.
-	if w != nil && w.covers(wanted) || !fillable || since > 0 {
+	if w != nil && (w.whole || len(w.pointers) >= wanted) || !fillable || since > 0 {
 		return w, nil
 	}
-	// The spare records let some be replaced before the window has to be read again.
-	w = &window{since: v.version, depth: wanted + wanted/8 + 1}
+	// The spare entries let some be removed before the window has to be read again.
+	w = &window{since: v.version, depth: int32(wanted + wanted/8 + 1)}
 	c := cursor{list: l, more: true}
 	defer c.close()
-	for size := 0; len(w.records) < w.depth && !w.capped; {
+	for len(w.pointers) < int(w.depth) && !w.whole {
 		if err := c.next(v); err != nil {
 			return nil, err
 		}
-		if w.whole = !c.valid; w.whole {
-			break
+		if w.whole = !c.valid; c.valid {
+			w.pointers = append(w.pointers, c.pointer)
 		}
-		record, err := v.copyOf(c.pointer)
-		if err != nil {
-			return nil, err
-		}
-		w.records = append(w.records, record)
-		size += len(record)
-		w.capped = size > maxWindowBytes
 	}
 	v.store.cache.fill(l, w)
 	return w, nil

@@ -50,7 +50,7 @@ type heldChange struct {
 
 func (f *feed) pass(c change) {
 	if c.digest != nil {
-		f.send(heldChange{c.record.ID(), c.digest, c.removed})
+		f.send(heldChange{c.record.ID(), c.digest, c.what == removed})
 	}
 }
 
@@ -77,7 +77,7 @@ func (s *Store) Follow(ctx context.Context) error {
 		return err
 	}
 	var view *View
-	if err := s.betweenBatches(func() { view, s.feed.holding = s.View(), true }); err != nil {
+	if err := s.betweenBatches(func(*batch) { view, s.feed.holding = s.View(), true }); err != nil {
 		return err
 	}
 	replayErr := view.each([]byte{digestSpace}, func(key, digest []byte) error {
@@ -85,7 +85,7 @@ func (s *Store) Follow(ctx context.Context) error {
 		return ctx.Err()
 	})
 	view.Close()
-	err := s.betweenBatches(func() {
+	err := s.betweenBatches(func(*batch) {
 		held := s.feed.held
 		if s.feed = (feed{}); replayErr == nil {
 			s.feed.to = follower
@@ -100,18 +100,6 @@ func (s *Store) Follow(ctx context.Context) error {
 	return err
 }
 
-// betweenBatches runs f on the writer, when all that is committed has been passed on.
-func (s *Store) betweenBatches(f func()) error {
-	result := make(chan error, 1)
-	s.enqueue(job{func(*batch) error { return nil }, func(err error) {
-		if err == nil {
-			f()
-		}
-		result <- err
-	}})
-	return <-result
-}
-
 // markDigests records, with this run's first event, whether the stored digests still cover everything.
 func (b *batch) markDigests() {
 	if b.digestsMarked {
@@ -119,7 +107,7 @@ func (b *batch) markDigests() {
 	}
 	b.digestsMarked = true
 	switch follower := b.store.opts.Follower; {
-	case follower != nil && b.version == 0:
+	case follower != nil && b.store.isEmpty():
 		b.set(digestVersionKey, []byte(follower.DigestVersion()))
 	case follower == nil || string(b.read(digestVersionKey)) != follower.DigestVersion():
 		b.delete(digestVersionKey)
@@ -132,7 +120,7 @@ func (s *Store) refreshDigests(ctx context.Context) error {
 	defer view.Close()
 	current := []byte(s.opts.Follower.DigestVersion())
 	stored, err := view.get(digestVersionKey)
-	if err != nil || view.version == 0 || stored != nil && bytes.Equal(stored, current) {
+	if err != nil || s.isEmpty() || stored != nil && bytes.Equal(stored, current) {
 		return err
 	}
 	s.opts.Logger.Info("reading every event again for the indexer")
@@ -153,7 +141,7 @@ func (s *Store) refreshDigests(ctx context.Context) error {
 		workers.Go(func() error { return s.redigest(workCtx, records) })
 	}
 	err = view.Scan(workCtx, func(r Record) error {
-		if chunk = append(chunk, bytes.Clone(r)); len(chunk) == chunkSize {
+		if chunk = append(chunk, r); len(chunk) == chunkSize {
 			flush()
 		}
 		return nil

@@ -56,8 +56,8 @@ func (v *View) Count(ctx context.Context, filters []nostr.Filter, access Access)
 
 // merge walks the filter's lists side by side, so the limit applies after every condition.
 func (v *View) merge(ctx context.Context, f *Filter, access Access, needRecords bool, yield func(*entry) bool) error {
-	if f.limit == 0 || f.until < max(f.since, 0) {
-		return nil
+	if v.err != nil || f.limit == 0 || f.until < max(f.since, 0) {
+		return v.err
 	}
 	cursors, err := v.plan(f, access)
 	if err != nil {
@@ -119,13 +119,11 @@ func (v *View) merge(ctx context.Context, f *Filter, access Access, needRecords 
 
 // check decides whether the cursor's event belongs in the result.
 func (v *View) check(c *cursor, f *Filter, access Access, needRecord bool) (matches bool, err error) {
-	if c.record == nil {
-		if c.exact && !c.mayExpire && !needRecord {
-			return true, nil
-		}
-		if c.record, err = v.borrow(c.pointer); err != nil {
-			return false, err
-		}
+	if c.exact && !c.mayExpire && !needRecord {
+		return true, nil
+	}
+	if c.record, err = v.store.journal.read(c.pointer); err != nil {
+		return false, err
 	}
 	return !c.record.expired(v.now) && access.Allows(c.record) && (c.exact || f.Matches(c.record)), nil
 }

@@ -7,11 +7,27 @@ import (
 	"slices"
 )
 
-const (
-	defaultSegmentBytes = 32 << 20
-	// maxPendingBytes bounds what one batch adds to the journal.
-	maxPendingBytes = 4 << 20
-)
+// usage is what the index knows of a segment.
+type usage struct{ written, dead int }
+
+func segmentKey(id uint32) []byte { return key(segmentSpace, bigEndian.AppendUint32(nil, id)) }
+
+func (u usage) encode() []byte {
+	return bigEndian.AppendUint32(bigEndian.AppendUint32(nil, uint32(u.written)), uint32(u.dead))
+}
+
+func (v *View) segments() (map[uint32]usage, error) {
+	segments := map[uint32]usage{}
+	return segments, v.each([]byte{segmentSpace}, func(key, value []byte) error {
+		segments[bigEndian.Uint32(key[1:])] = usage{int(bigEndian.Uint32(value)), int(bigEndian.Uint32(value[4:]))}
+		return nil
+	})
+}
+
+// newest is the segment being written, which is 0 in a new store.
+func newest(segments map[uint32]usage) uint32 {
+	return slices.Max(append(slices.Collect(maps.Keys(segments)), 0))
+}
 
 // tail is the writer's side of the journal.
 type tail struct {
@@ -47,12 +63,12 @@ func (b *batch) bury(p pointer) {
 	b.account(p.segment(), usage{u.written, u.dead + p.size()})
 }
 
-// fetch returns a copy of a record, which may be one of this batch's.
+// fetch returns a record, which may be one of this batch's.
 func (b *batch) fetch(p pointer) Record {
 	if at := p.offset() - (b.usage[b.head].written - len(b.pending)); p.segment() == b.head && at >= 0 {
 		return bytes.Clone(b.pending[at+frameHeader : at+p.size()])
 	}
-	record, err := b.copyOf(p)
+	record, err := b.store.journal.read(p)
 	b.fail(err)
 	return record
 }
@@ -87,25 +103,15 @@ func (s *Store) reclaim(ctx context.Context) error {
 }
 
 func (s *Store) evacuate(ctx context.Context, id uint32, written int) error {
-	type frame struct {
-		at pointer
-		id [32]byte
-	}
-	var frames []frame
-	err := s.journal.each(id, written, func(p pointer, r Record) error {
-		frames = append(frames, frame{p, r.ID()})
-		return ctx.Err()
-	})
+	frames, err := s.journal.frames(id, written)
 	if err != nil {
 		return err
 	}
-	err = inChunks(ctx, s, frames, func(b *batch, f frame) error {
-		if p, _ := b.find(f.id); p != nil && *p == f.at {
-			if record := b.fetch(f.at); record != nil {
-				b.reserve(writeSize(record))
-				b.bury(f.at)
-				b.place(record)
-			}
+	err = inChunks(ctx, s, frames, func(b *batch, at pointer) error {
+		if old := b.stored(s.journal.position(at).id()); old.Record != nil && old.at == at {
+			b.reserve(writeSize(old.Record))
+			b.bury(at)
+			b.changes = append(b.changes, change{what: moved, record: old.Record, at: b.place(old.Record)})
 		}
 		return nil
 	})
@@ -124,7 +130,7 @@ func (s *Store) evacuate(ctx context.Context, id uint32, written int) error {
 
 // dropRetired deletes the retired segments that no snapshot can point to any more.
 func (s *Store) dropRetired() error {
-	return s.run(context.Background(), func(b *batch) error {
+	return s.betweenBatches(func(b *batch) {
 		for id, version := range b.retired {
 			if version <= s.snapshots.oldest() {
 				delete(b.retired, id)
@@ -133,6 +139,5 @@ func (s *Store) dropRetired() error {
 				}
 			}
 		}
-		return nil
 	})
 }

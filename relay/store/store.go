@@ -13,7 +13,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +36,7 @@ type Options struct {
 	// MaxAddresses caps one author's addressable events of one kind. Unlimited is the author it spares.
 	MaxAddresses int
 	Unlimited    string
-	// CacheBytes is the memory for the most wanted listings and profiles.
+	// CacheBytes is the memory for the parts of the index that are in demand.
 	CacheBytes int
 	// MinFreeDisk is the free space below which new events are refused.
 	MinFreeDisk uint64
@@ -78,6 +80,9 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := stampIfNew(db, dir); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), db.Close())
+	}
 	version := db.MaxVersion()
 	s := &Store{
 		db:         db,
@@ -104,6 +109,22 @@ func Open(dir string, opts Options) (*Store, error) {
 	return s, nil
 }
 
+// stampIfNew gives a new index its format. A journal beside it would be taken for the leavings of a crash, and deleted.
+func stampIfNew(db *database, dir string) error {
+	if db.MaxVersion() > 0 {
+		return nil
+	}
+	if journal, _ := fs.Glob(os.DirFS(dir), "*"+segmentExtension); len(journal) > 0 { // the pattern is well formed
+		return errors.New("its index is missing; restore from a backup")
+	}
+	txn := db.NewTransactionAt(0, true)
+	defer txn.Discard()
+	return errors.Join(txn.Set(formatKey, []byte(format)), txn.CommitAt(1, nil))
+}
+
+// isEmpty reports whether no event was ever stored.
+func (s *Store) isEmpty() bool { return len(*s.kinds.Load()) == 0 }
+
 // load reads what the store keeps in memory.
 func (s *Store) load() (map[uint32]usage, error) {
 	view := s.View()
@@ -112,7 +133,7 @@ func (s *Store) load() (map[uint32]usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if view.version > 0 && string(stored) != format {
+	if string(stored) != format {
 		return nil, fmt.Errorf("it has format %q and this release reads format %s; use the release that wrote it, or a later one", stored, format)
 	}
 	kinds := []uint16{}
@@ -127,7 +148,7 @@ func (s *Store) load() (map[uint32]usage, error) {
 	return view.segments()
 }
 
-// Close finishes the writes already submitted and closes the store. Close every View first.
+// Close finishes the writes already submitted, and waits for every View to be closed. Later ones fail with ErrClosed.
 func (s *Store) Close() error {
 	s.stopUpkeep()
 	<-s.upkeepDone
@@ -141,6 +162,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	<-s.writerDone
+	s.snapshots.close()
 	return errors.Join(s.db.Close(), s.journal.close())
 }
 
@@ -149,8 +171,8 @@ func (s *Store) DiskBytes() (total int64) {
 	for _, level := range s.db.Levels() {
 		total += level.Size
 	}
-	for _, file := range *s.journal.files.Load() {
-		if info, err := file.Stat(); err == nil { // else it has just been dropped
+	for _, segment := range *s.journal.segments.Load() {
+		if info, err := segment.file.Stat(); err == nil { // else it has just been dropped
 			total += info.Size()
 		}
 	}

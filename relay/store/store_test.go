@@ -32,9 +32,11 @@ func unsigned(kind int, at nostr.Timestamp, tags ...nostr.Tag) *nostr.Event {
 	return &nostr.Event{ID: digest(rand.Text()), PubKey: author, Kind: kind, CreatedAt: at, Tags: tags, Sig: author + author}
 }
 
-func open(t testing.TB, dir string) *Store {
+func open(t testing.TB, dir string) *Store { return openWith(t, dir, Options{CacheBytes: 1 << 20}) }
+
+func openWith(t testing.TB, dir string, options Options) *Store {
 	t.Helper()
-	s, err := Open(dir, Options{CacheBytes: 1 << 20})
+	s, err := Open(dir, options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -153,6 +155,18 @@ func TestAStoreIsOpenedOnceAndOnlyInAKnownFormat(t *testing.T) {
 	require.NoError(t, s.Close())
 	_, err = Open(dir, Options{})
 	require.ErrorContains(t, err, `it has format "99"`)
+}
+
+func TestAClosedStoreRefusesReadersAndWriters(t *testing.T) {
+	s, ctx := open(t, t.TempDir()), context.Background()
+	add(t, s, unsigned(0, 1))
+	cached := nostr.Filter{Limit: 1}
+	require.Len(t, foundNow(t, s, cached), 1)
+	require.NoError(t, s.Close())
+	view := s.View()
+	defer view.Close()
+	require.ErrorIs(t, view.Query(ctx, Compile(cached), Operator, nil), ErrClosed)
+	require.ErrorIs(t, s.EventStore().SaveEvent(ctx, unsigned(0, 2)), ErrClosed)
 }
 
 func TestEventStoreToolsWork(t *testing.T) {

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
@@ -12,16 +11,30 @@ import (
 
 // snapshots tracks the versions being read, which compaction must spare.
 type snapshots struct {
-	mu     sync.Mutex
-	latest uint64
-	open   map[uint64]int
+	mu      sync.Mutex
+	latest  uint64
+	open    map[uint64]int
+	closed  bool
+	readers sync.WaitGroup
 }
 
-func (s *snapshots) acquire() uint64 {
+func (s *snapshots) acquire() (version uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return 0, ErrClosed
+	}
 	s.open[s.latest]++
-	return s.latest
+	s.readers.Add(1)
+	return s.latest, nil
+}
+
+// close waits for the readers, who may be holding records that lie in mapped files.
+func (s *snapshots) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.readers.Wait()
 }
 
 func (s *snapshots) release(version uint64) {
@@ -30,6 +43,7 @@ func (s *snapshots) release(version uint64) {
 	if s.open[version]--; s.open[version] == 0 {
 		delete(s.open, version)
 	}
+	s.readers.Done()
 }
 
 func (s *snapshots) advance(version uint64) {
@@ -50,19 +64,23 @@ func (s *snapshots) oldest() uint64 {
 }
 
 // View is the store as of one commit. It is for one goroutine, which must close it.
+// The records it gives out are read-only, and must not be touched once it is closed.
 type View struct {
 	store   *Store
 	txn     *badger.Txn
 	version uint64
 	now     nostr.Timestamp
-	frame   []byte // holds the record last lent
+	err     error // ErrClosed, if it was taken too late
 }
 
 // View takes a snapshot, which is cheap.
 func (s *Store) View() *View { return s.view(false) }
 
 func (s *Store) view(writable bool) *View {
-	version := s.snapshots.acquire()
+	version, err := s.snapshots.acquire()
+	if err != nil {
+		return &View{store: s, err: err}
+	}
 	return &View{store: s, txn: s.db.NewTransactionAt(version, writable), version: version, now: s.now()}
 }
 
@@ -73,8 +91,10 @@ func (v *View) Version() uint64 { return v.version }
 
 // Close releases the snapshot.
 func (v *View) Close() {
-	v.txn.Discard()
-	v.store.snapshots.release(v.version)
+	if v.err == nil {
+		v.txn.Discard()
+		v.store.snapshots.release(v.version)
+	}
 }
 
 // Get returns the event with this id, or nil if the reader may see none.
@@ -83,7 +103,7 @@ func (v *View) Get(id [32]byte, access Access) (Record, error) {
 	if p == nil {
 		return nil, err
 	}
-	record, err := v.copyOf(*p)
+	record, err := v.store.journal.read(*p)
 	if record == nil || record.expired(v.now) || !access.Allows(record) {
 		return nil, err
 	}
@@ -92,6 +112,9 @@ func (v *View) Get(id [32]byte, access Access) (Record, error) {
 
 // get returns nil for a missing key, and only then.
 func (v *View) get(key []byte) ([]byte, error) {
+	if v.err != nil {
+		return nil, v.err
+	}
 	item, err := v.txn.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
@@ -124,6 +147,9 @@ func (v *View) each(prefix []byte, visit func(key, value []byte) error) error {
 }
 
 func (v *View) eachFrom(prefix, first []byte, visit func(key, value []byte) error) error {
+	if v.err != nil {
+		return v.err
+	}
 	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 	defer it.Close()
 	for it.Seek(first); it.Valid(); it.Next() {
@@ -150,23 +176,13 @@ func (v *View) locate(id [32]byte) (_ *pointer, named bool, err error) {
 	return (*pointer)(value), false, nil
 }
 
-func (v *View) copyOf(p pointer) (Record, error) {
-	return v.store.journal.read(p, make([]byte, p.size()))
-}
-
-// borrow returns a record that lasts until the next is borrowed.
-func (v *View) borrow(p pointer) (Record, error) {
-	v.frame = slices.Grow(v.frame[:0], p.size())
-	return v.store.journal.read(p, v.frame[:p.size()])
-}
-
 // Scan lends visit every stored record, gift wraps and expired ones included, in the order of their ids.
 func (v *View) Scan(ctx context.Context, visit func(Record) error) error {
 	return v.each([]byte{idSpace}, func(_, value []byte) error {
 		if err := ctx.Err(); err != nil || len(value) == 0 {
 			return err
 		}
-		record, err := v.borrow(pointer(value))
+		record, err := v.store.journal.read(pointer(value))
 		if err != nil {
 			return err
 		}

@@ -110,6 +110,19 @@ func (s *Store) run(ctx context.Context, apply func(*batch) error) error {
 	return <-result
 }
 
+// betweenBatches runs f on the writer, when all that is committed has been passed on.
+func (s *Store) betweenBatches(f func(*batch)) error {
+	var writer *batch
+	result := make(chan error, 1)
+	s.enqueue(job{func(b *batch) error { writer = b; return nil }, func(err error) {
+		if err == nil {
+			f(writer)
+		}
+		result <- err
+	}})
+	return <-result
+}
+
 // write is the writer. Whatever queued up during one sync goes into the next.
 func (s *Store) write(segments map[uint32]usage) {
 	defer close(s.writerDone)
@@ -143,12 +156,19 @@ type batch struct {
 	failure error
 }
 
-// change is an event's arrival or departure.
+// change is an event's arrival, its departure, or its move within the journal.
 type change struct {
-	record  Record
-	digest  []byte
-	removed bool
+	what   int
+	record Record
+	at     pointer // where it now lies
+	digest []byte
 }
+
+const (
+	added = iota
+	removed
+	moved
+)
 
 type outcome struct {
 	done func(error)
@@ -214,9 +234,6 @@ func (b *batch) commit() {
 	s := b.store
 	version := b.version + 1
 	if b.size > 0 && b.failure == nil {
-		if version == 1 {
-			b.set(formatKey, []byte(format))
-		}
 		b.writeJournal()
 	}
 	if b.size > 0 && b.failure == nil {
@@ -224,11 +241,11 @@ func (b *batch) commit() {
 	}
 	b.View.Close()
 	if b.size > 0 && b.failure == nil {
-		s.cache.apply(version, b.changes)
+		s.cache.apply(version, b.changes, &s.journal)
 		s.snapshots.advance(version)
 		s.db.SetDiscardTs(s.snapshots.oldest())
 		for _, c := range b.changes {
-			if !c.removed && s.opts.Announce != nil {
+			if c.what == added && s.opts.Announce != nil {
 				s.opts.Announce(version, c.record)
 			}
 			s.feed.pass(c)
