@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
+	"golang.org/x/time/rate"
 
 	"github.com/souk-market/souk/indexer/catalog"
 	"github.com/souk-market/souk/protocol"
@@ -31,6 +32,7 @@ type signer struct {
 	key                  catalog.Key
 	now                  func() time.Time
 	wake                 bell
+	complaints           rate.Sometimes
 
 	mu   sync.Mutex
 	held map[catalog.Key]asserted
@@ -57,7 +59,7 @@ func newSigner(secretKey string, now func() time.Time) (*signer, error) {
 	}
 	return &signer{
 		secretKey: secretKey, publicKey: probe.PubKey, key: fromHex(probe.PubKey),
-		now: now, wake: newBell(), held: map[catalog.Key]asserted{},
+		now: now, wake: newBell(), complaints: rate.Sometimes{Interval: time.Minute}, held: map[catalog.Key]asserted{},
 	}, nil
 }
 
@@ -155,7 +157,7 @@ func (x *Indexer) assert(ctx context.Context) time.Duration {
 	switch {
 	case err != nil:
 		if ctx.Err() == nil {
-			x.log.Warn("cannot publish a rank assertion; trying again", "error", err)
+			x.signer.complaints.Do(func() { x.log.Warn("cannot publish a rank assertion; trying again", "error", err) })
 		}
 		return retryAssertions
 	case len(events) == assertionsPerRound:

@@ -50,7 +50,7 @@ func (x *Indexer) Market() (Market, error) {
 	}
 	for _, provider := range current.worthTrying() {
 		// One provider's live offers share a score, so its first is its cheapest.
-		first := current.catalog.Find(catalog.Query{Providers: []catalog.Key{provider}, Limit: 1}, scores)
+		first := current.catalog.Find(catalog.Query{Providers: catalog.SetOf(provider), Limit: 1}, scores)
 		if len(first) == 1 && !first[0].Place.Stale {
 			market.WorthTrying = append(market.WorthTrying, results(first)...)
 		}

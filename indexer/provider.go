@@ -109,7 +109,7 @@ func (x *Indexer) Provider(ctx context.Context, request ProviderRequest) (*Provi
 	var provider *Provider
 	refused := x.explains.pass(ctx, func() {
 		provider = explain(ranking, key, cmp.Or(request.Limit, DefaultLimit))
-		provider.Offers = results(current.catalog.Find(catalog.Query{Providers: []catalog.Key{key}, Limit: MaxLimit}, current.scores))
+		provider.Offers = results(current.catalog.Find(catalog.Query{Providers: catalog.SetOf(key), Limit: MaxLimit}, current.scores))
 		err = errors.Join(x.addNames(ctx, provider), x.addComments(ctx, provider), x.addRejected(ctx, provider), x.addNotOffers(ctx, provider))
 	})
 	if err := cmp.Or(refused, err); err != nil {

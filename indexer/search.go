@@ -38,10 +38,8 @@ func (x *Indexer) Search(_ context.Context, filter nostr.Filter) ([][32]byte, er
 		return nil, err
 	}
 
-	query.Limit, query.AnyTag, query.Accept = filter.Limit, protocol.FoldHashtags(filter.Tags["t"]), accepts(filter)
-	for _, author := range filter.Authors {
-		query.Providers = append(query.Providers, fromHex(author))
-	}
+	query.Limit, query.Accept = filter.Limit, accepts(filter)
+	query.AnyTag, query.Providers = setOf(filter.Tags["t"], protocol.FoldHashtag), setOf(filter.Authors, fromHex)
 	matches := current.catalog.Find(query, current.scores)
 	ids := make([][32]byte, len(matches))
 	for i, match := range matches {
@@ -50,18 +48,20 @@ func (x *Indexer) Search(_ context.Context, filter nostr.Filter) ([][32]byte, er
 	return ids, nil
 }
 
+func setOf[T comparable](values []string, read func(string) T) catalog.Set[T] {
+	set := catalog.Set[T]{}
+	for _, value := range values {
+		set[read(value)] = true
+	}
+	return set
+}
+
 // accepts applies the conditions of a filter for which the catalogue has no index.
 func accepts(filter nostr.Filter) func(*catalog.Offer) bool {
-	ids := map[[32]byte]bool{}
-	for _, id := range filter.IDs {
-		ids[fromHex(id)] = true
-	}
-	services := filter.Tags["d"]
+	ids, services := setOf(filter.IDs, fromHex), catalog.SetOf(filter.Tags["d"]...)
 	return func(offer *catalog.Offer) bool {
 		published := nostr.Timestamp(offer.Published)
-		return (len(ids) == 0 || ids[offer.ID]) &&
-			(len(services) == 0 || slices.Contains(services, offer.Service)) &&
-			(filter.Since == nil || published >= *filter.Since) &&
-			(filter.Until == nil || published <= *filter.Until)
+		return ids.Admits(offer.ID) && services.Admits(offer.Service) &&
+			(filter.Since == nil || published >= *filter.Since) && (filter.Until == nil || published <= *filter.Until)
 	}
 }

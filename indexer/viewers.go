@@ -23,8 +23,9 @@ type viewers struct {
 
 // view says which table a viewer was last given.
 type view struct {
-	base, table uint64    // equal if the viewer has no reviews to rank from
-	goodUntil   time.Time // even if the operator's ranking has moved on
+	base, table uint64 // equal if the viewer has no reviews to rank from
+	made        time.Time
+	life        time.Duration // for which it serves after the operator's ranking has moved on
 }
 
 func newViewers(roster *catalog.Roster) *viewers {
@@ -33,23 +34,28 @@ func newViewers(roster *catalog.Roster) *viewers {
 }
 
 func (v *viewers) scores(ctx context.Context, base *ranked, viewer catalog.Key) (*catalog.Scores, error) {
-	if table, ok := v.recall(base, viewer); ok {
+	// A returning viewer is better served by an older table than by a place in a queue.
+	var leeway time.Duration
+	if v.turnstile.waiting.Load() > 0 {
+		leeway = rankingLife
+	}
+	if table, ok := v.recall(base, viewer, leeway); ok {
 		return table, nil
 	}
 	var table *catalog.Scores
 	err := v.turnstile.pass(ctx, func() {
 		var ok bool
-		if table, ok = v.recall(base, viewer); !ok { // A request ahead in the queue may have had the same viewer.
+		if table, ok = v.recall(base, viewer, 0); !ok { // A request ahead in the queue may have had the same viewer.
 			table = v.tabulate(base, viewer)
 		}
 	})
 	return table, err
 }
 
-func (v *viewers) recall(base *ranked, viewer catalog.Key) (*catalog.Scores, bool) {
+func (v *viewers) recall(base *ranked, viewer catalog.Key, leeway time.Duration) (*catalog.Scores, bool) {
 	seen, ok := v.views.Get(viewer)
 	switch {
-	case !ok || (seen.base != base.scores.ID && time.Now().After(seen.goodUntil)):
+	case !ok || (seen.base != base.scores.ID && time.Since(seen.made) > seen.life+leeway):
 		return nil, false
 	case seen.table == seen.base:
 		return base.scores, true
@@ -64,7 +70,7 @@ func (v *viewers) tabulate(base *ranked, viewer catalog.Key) *catalog.Scores {
 		table = v.roster.Tabulate(ranking)
 		v.tables.put(table)
 	}
-	v.views.Add(viewer, view{base.scores.ID, table.ID, started.Add(min(20*time.Since(started), reviewDelay))})
+	v.views.Add(viewer, view{base.scores.ID, table.ID, started, min(20*time.Since(started), reviewDelay)})
 	return table
 }
 

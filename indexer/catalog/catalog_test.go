@@ -77,7 +77,7 @@ func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
 		}
 		wanted := words.Draw(t, "words")
 		query := Query{
-			AllTags: tags.Draw(t, "all"), AnyTag: tags.Draw(t, "any"), Providers: rapid.SliceOfN(provider, 0, 3).Draw(t, "providers"),
+			AllTags: tags.Draw(t, "all"), AnyTag: SetOf(tags.Draw(t, "any")...), Providers: SetOf(rapid.SliceOfN(provider, 0, 3).Draw(t, "providers")...),
 			Text: strings.Join(wanted, " "), MaxPrice: new(protocol.Msat(rapid.IntRange(1, 5).Draw(t, "ceiling"))), Limit: rapid.IntRange(1, 5).Draw(t, "limit"),
 		}
 		// A query with every condition seldom matches anything.
@@ -106,8 +106,8 @@ func plainly(stock *Stock, q Query, words []string, scores *Scores) (all []Match
 	}
 	for _, e := range stock.entries {
 		if lacksOne(e.Tags, q.AllTags) || lacksOne(strings.Fields(e.About), words) || e.Price > *q.MaxPrice ||
-			(len(q.AnyTag) > 0 && !slices.ContainsFunc(q.AnyTag, func(tag string) bool { return slices.Contains(e.Tags, tag) })) ||
-			(len(q.Providers) > 0 && !slices.Contains(q.Providers, e.Provider)) {
+			(len(q.AnyTag) > 0 && !slices.ContainsFunc(e.Tags, func(tag string) bool { return q.AnyTag[tag] })) ||
+			(len(q.Providers) > 0 && !q.Providers[e.Provider]) {
 			continue
 		}
 		score, reviews := scores.of(e.seller)

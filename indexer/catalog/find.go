@@ -5,14 +5,30 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/souk-market/souk/internal/words"
 	"github.com/souk-market/souk/protocol"
 )
 
+// Set is a condition that any of its members meets. An empty one is no condition.
+type Set[T comparable] map[T]bool
+
+// SetOf returns the set of its arguments.
+func SetOf[T comparable](members ...T) Set[T] {
+	set := make(Set[T], len(members))
+	for _, member := range members {
+		set[member] = true
+	}
+	return set
+}
+
+// Admits reports whether a value meets the condition.
+func (s Set[T]) Admits(value T) bool { return len(s) == 0 || s[value] }
+
 // Query selects offers. An offer must meet every condition that is set.
 type Query struct {
-	AllTags   []string // folded
-	AnyTag    []string // folded
-	Providers []Key
+	AllTags   []string    // folded
+	AnyTag    Set[string] // folded
+	Providers Set[Key]
 	Text      string
 	MaxPrice  *protocol.Msat
 	Accept    func(*Offer) bool
@@ -30,15 +46,15 @@ type Match struct {
 // Find returns the best offers under any table of scores. Under the
 // catalogue's own it stops at the limit; under others it weighs every candidate.
 func (c *Catalog) Find(q Query, scores *Scores) []Match {
-	words := wordsOf(q.Text)
-	if q.Limit <= 0 || (len(words) == 0 && strings.TrimSpace(q.Text) != "") {
+	wanted := words.Of(q.Text)
+	if q.Limit <= 0 || (len(wanted) == 0 && strings.TrimSpace(q.Text) != "") {
 		return nil
 	}
 	s := search{Query: q, catalog: c, scores: scores, best: make([]Match, 0, min(q.Limit, len(c.rows), 128))}
-	for _, word := range words {
-		s.needles = append(s.needles, needle(word))
+	for _, word := range wanted {
+		s.needles = append(s.needles, words.Needle(word))
 	}
-	terms := c.narrowest(q, words)
+	terms := c.narrowest(q, wanted)
 	if terms == nil {
 		s.scan(len(c.rows), func(i int) *row { return &c.rows[i] })
 	}
@@ -51,7 +67,7 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 
 // narrowest returns the terms of the condition that leaves the fewest
 // candidates. Every match has at least one of them.
-func (c *Catalog) narrowest(q Query, words []string) (best []term) {
+func (c *Catalog) narrowest(q Query, wanted []string) (best []term) {
 	fewest := len(c.rows)
 	consider := func(terms ...term) {
 		size := 0
@@ -65,7 +81,7 @@ func (c *Catalog) narrowest(q Query, words []string) (best []term) {
 	for _, tag := range q.AllTags {
 		consider(tagTerm(tag))
 	}
-	for _, word := range words {
+	for _, word := range wanted {
 		consider(wordTerm(word))
 	}
 	consider(termsOf(q.AnyTag, tagTerm)...)
@@ -73,10 +89,9 @@ func (c *Catalog) narrowest(q Query, words []string) (best []term) {
 	return best
 }
 
-func termsOf[T any](values []T, termOf func(T) term) []term {
-	terms := make([]term, len(values))
-	for i, value := range values {
-		terms[i] = termOf(value)
+func termsOf[T comparable](set Set[T], termOf func(T) term) (terms []term) {
+	for member := range set {
+		terms = append(terms, termOf(member))
 	}
 	return terms
 }
@@ -115,20 +130,18 @@ func (s *search) scan(n int, rowAt func(int) *row) {
 }
 
 func (s *search) matches(e *entry) bool {
-	hasTag := func(tag string) bool { return slices.Contains(e.Tags, tag) }
 	for _, needle := range s.needles {
 		if !strings.Contains(e.text, needle) {
 			return false
 		}
 	}
 	for _, tag := range s.AllTags {
-		if !hasTag(tag) {
+		if !slices.Contains(e.Tags, tag) {
 			return false
 		}
 	}
-	return (len(s.AnyTag) == 0 || slices.ContainsFunc(s.AnyTag, hasTag)) &&
-		(len(s.Providers) == 0 || slices.Contains(s.Providers, e.Provider)) &&
-		(s.Accept == nil || s.Accept(&e.Offer))
+	return (len(s.AnyTag) == 0 || slices.ContainsFunc(e.Tags, s.AnyTag.Admits)) &&
+		s.Providers.Admits(e.Provider) && (s.Accept == nil || s.Accept(&e.Offer))
 }
 
 func (s *search) keep(r *row, place Place) {

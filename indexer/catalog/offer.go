@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/souk-market/souk/internal/words"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -40,14 +41,14 @@ type entry struct {
 	Offer
 	seller uint32 // the provider's number in the roster
 	lot    uint64 // breaks ties, the same way on every node
-	text   string // see searchText
+	text   string // as words.OfferText gives it
 	terms  []term
 }
 
 func newEntry(offer Offer, seller uint32) *entry {
 	lot := sha256.Sum256(append(offer.Provider[:], offer.Service...))
 	e := &entry{Offer: offer, seller: seller, lot: binary.BigEndian.Uint64(lot[:])}
-	e.text = searchText(offer.Name + " " + offer.Service + " " + strings.Join(offer.Tags, " ") + " " + offer.About)
+	e.text = words.OfferText(protocol.Listing{Service: offer.Service, Name: offer.Name, About: offer.About, Tags: offer.Tags})
 
 	terms := append(make([]term, 0, 64), providerTerm(offer.Provider))
 	for _, tag := range offer.Tags {

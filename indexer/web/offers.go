@@ -22,7 +22,7 @@ func (d *directory) serveOffers(w http.ResponseWriter, r *http.Request) {
 	form := r.URL.Query()
 	request := indexer.Request{
 		Tags: protocol.FoldHashtags(form["tag"]), Text: strings.TrimSpace(form.Get("q")),
-		MaxPrice: strings.TrimSpace(form.Get("max_price")), Viewer: form.Get("viewer"), Cursor: form.Get("cursor"),
+		MaxPrice: strings.TrimSpace(form.Get("max_price")), Cursor: form.Get("cursor"),
 	}
 	if provider, ok := namedProvider(request.Text); ok {
 		http.Redirect(w, r, providerURL(provider), http.StatusSeeOther)
@@ -72,7 +72,7 @@ func (p offersPage) From(cursor string) string { return p.link(p.Request.Tags, c
 
 func (p offersPage) link(tags []string, cursor string) string {
 	query := url.Values{"tag": tags}
-	for name, value := range map[string]string{"q": p.Request.Text, "max_price": p.Request.MaxPrice, "viewer": p.Request.Viewer, "cursor": cursor} {
+	for name, value := range map[string]string{"q": p.Request.Text, "max_price": p.Request.MaxPrice, "cursor": cursor} {
 		if value != "" {
 			query.Set(name, value)
 		}

@@ -29,8 +29,7 @@ func (d *directory) serveProvider(w http.ResponseWriter, r *http.Request) {
 	var page providerPage
 	var err error
 	if page.frame, err = d.frame(r); err == nil {
-		request := indexer.ProviderRequest{PubKey: r.PathValue("key"), Viewer: r.URL.Query().Get("viewer"), Limit: buyersCharted}
-		page.Provider, err = d.indexer.Provider(r.Context(), request)
+		page.Provider, err = d.indexer.Provider(r.Context(), indexer.ProviderRequest{PubKey: r.PathValue("key"), Limit: buyersCharted})
 	}
 	if err != nil {
 		d.fail(w, r, err)
