@@ -52,6 +52,7 @@ type served struct {
 	group                *child.Group
 	data, address, admin string
 	url                  string
+	flags                []string // besides those that every test needs
 }
 
 func newServed(t *testing.T) *served {
@@ -71,7 +72,8 @@ func newServed(t *testing.T) *served {
 func (s *served) launch() {
 	s.t.Helper()
 	var err error
-	s.Process, err = s.group.Start("souk", exec.Command("souk", "serve", "--data", s.data, "--listen", s.address, "--admin-listen", s.admin, "--no-rate-limit"))
+	args := []string{"serve", "--data", s.data, "--listen", s.address, "--admin-listen", s.admin, "--no-rate-limit"}
+	s.Process, err = s.group.Start("souk", exec.Command("souk", append(args, s.flags...)...))
 	require.NoError(s.t, err)
 }
 
