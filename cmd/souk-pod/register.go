@@ -62,13 +62,17 @@ type relayOutcome struct {
 
 func register(command *cobra.Command, settings config.Config) error {
 	dir := podDir(command)
-	if keys.Exists(dir) {
+	if setup.IsRegistered(dir) {
 		return fmt.Errorf("%s: %w; edit %s to change the pod, or name another folder with --dir", dir, keys.ErrKeyExists, config.FileName)
 	}
 	if err := settings.Check(); err != nil {
 		return err
 	}
-	passphrase, err := keys.AskNewPassphrase()
+	ask := keys.AskNewPassphrase
+	if keys.Exists(dir) {
+		ask = func() (string, error) { return keys.AskPassphrase("Passphrase of the recovered key: ") }
+	}
+	passphrase, err := ask()
 	if err != nil {
 		return err
 	}

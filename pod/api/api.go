@@ -47,6 +47,8 @@ func Register(routes *http.ServeMux, p *pod.Pod, log *slog.Logger) {
 	s := &server{pod: p, api: humago.New(routes, settings), log: log}
 	s.registerMarket()
 	s.registerBooks()
+	s.registerControls()
+	s.registerSchedules()
 
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nbd-wtf/go-nostr/nip19"
 	"golang.org/x/term"
 )
 
@@ -68,6 +69,33 @@ func AskNewPassphrase() (string, error) {
 		}
 	}
 	return passphrase, nil
+}
+
+// AskRecovery reads shares until they give the secret key (hex), or takes its nsec.
+func AskRecovery() (string, error) {
+	var shares []string
+	for {
+		line, err := AskPassphrase(fmt.Sprintf("Share %d, or the nsec: ", len(shares)+1))
+		text := strings.ToLower(strings.TrimSpace(line))
+		switch {
+		case errors.Is(err, ErrNoInput):
+			return Combine(shares)
+		case err != nil:
+			return "", err
+		case text == "":
+			continue
+		case strings.HasPrefix(text, "nsec1"):
+			_, secretKey, err := nip19.Decode(text)
+			if err != nil {
+				return "", errors.New("the nsec is mistyped")
+			}
+			return fmt.Sprint(secretKey), nil
+		}
+		shares = append(shares, text)
+		if secretKey, err := Combine(shares); !errors.Is(err, ErrTooFewShares) {
+			return secretKey, err
+		}
+	}
 }
 
 // ReadLine reads one short line and nothing after it, so that several

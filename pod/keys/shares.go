@@ -101,7 +101,7 @@ func Combine(texts []string) (string, error) {
 func parseShare(text string) (backupID []byte, share secretsharing.Share, err error) {
 	text = strings.ReplaceAll(strings.Join(strings.Fields(strings.ToLower(text)), ""), "-", "")
 	if !strings.HasPrefix(text, sharePrefix+"1") {
-		return nil, share, fmt.Errorf("does not start with %s1", sharePrefix)
+		return nil, share, fmt.Errorf("does not start with %s1; recovery takes %d shares", sharePrefix, SharesNeeded)
 	}
 	mistyped := errors.New("is mistyped; compare it with the original, character by character")
 	_, words, err := bech32.DecodeNoLimit(text)

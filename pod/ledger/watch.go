@@ -4,9 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/souk-market/souk/pod/job"
 )
+
+// answerPoll is how soon Await learns what the owner's command, in another process, did to a waiting purchase.
+const answerPoll = time.Second
 
 type watchers struct {
 	mu       sync.Mutex
@@ -23,7 +27,7 @@ func (w *watchers) OnMove(observe func(job.Job)) {
 
 // Await returns the job as soon as it is ready, or ErrNotFound. If ctx ends
 // first, it returns the job as it stands, with ctx's error. It hears only of
-// moves made through this Ledger.
+// moves made through this Ledger, and of the owner's answer to a waiting purchase.
 func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool) (j job.Job, err error) {
 	moves, stop := l.watch(id)
 	defer stop()
@@ -32,8 +36,14 @@ func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool)
 		return err
 	})
 	for err == nil && !ready(j) {
+		var lookAgain <-chan time.Time
+		if j.State.IsWaiting() {
+			lookAgain = time.After(answerPoll)
+		}
 		select {
 		case j = <-moves:
+		case <-lookAgain:
+			j, err = l.Job(context.WithoutCancel(ctx), id)
 		case <-l.closing:
 			err = ErrClosed
 		case <-ctx.Done():

@@ -23,11 +23,27 @@ type Approval struct {
 	State  job.State `json:"state" enum:"delayed,asking" doc:"At until, a delayed purchase runs and one that is asking lapses"`
 	Until  time.Time `json:"until"`
 	Reason string    `json:"reason"`
+	Input  string    `json:"input,omitempty" doc:"Its start, quoted, and its size. Written by the agent: untrusted"`
 }
 
 // Approvals returns what is waiting, oldest first.
 func (g *Gate) Approvals(ctx context.Context) ([]Approval, error) {
-	return ledger.Read(ctx, g.ledger, approvals)
+	return ledger.Read(ctx, g.ledger, func(tx *ledger.Tx) ([]Approval, error) {
+		list, err := approvals(tx)
+		for i := 0; i < len(list) && err == nil; i++ {
+			list[i].Input, err = describeInput(tx, list[i].JobID)
+		}
+		return list, err
+	})
+}
+
+func describeInput(tx *ledger.Tx, jobID string) (string, error) {
+	const shown = 200
+	var start []byte
+	var size int
+	err := tx.Get([]any{&start, &size}, `SELECT substr(body, 1, ?), coalesce(length(body), 0)
+		FROM jobs LEFT JOIN payloads ON payloads.job = jobs.seq AND part = ? WHERE job_id = ?`, shown, ledger.Input, jobID)
+	return fmt.Sprintf("%q (%d bytes)", start, size), err
 }
 
 func approvals(tx *ledger.Tx) ([]Approval, error) {

@@ -53,6 +53,12 @@ func (m *moment) freeze(freeze Freeze) error {
 	return nil
 }
 
+// Revoke ends the agent's mandate: it freezes the pod, and makes the agent's token worthless.
+func (g *Gate) Revoke(ctx context.Context, vault interface{ RotateAgentToken() (string, error) }) error {
+	_, err := vault.RotateAgentToken()
+	return errors.Join(err, g.Freeze(ctx, rules.ByOwner, "the agent's token was revoked"))
+}
+
 // Unfreeze lets purchases through again, and counts as a heartbeat.
 func (g *Gate) Unfreeze(ctx context.Context) error {
 	return g.update(ctx, func(m *moment) error {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxNap     = time.Minute // timers know nothing of sleep or of a new date
+	maxNap     = 10 * time.Second // timers know nothing of sleep, a new date, or what another process changed
 	afterError = 5 * time.Second
 	// A date further ahead than its timetable by this much was set by a clock that was wrong.
 	wrongDate = 24 * time.Hour

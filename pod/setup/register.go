@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/souk-market/souk/pod/config"
@@ -14,10 +16,10 @@ import (
 	"github.com/souk-market/souk/pod/sdk"
 )
 
-// Create checks and saves a new pod's settings, and makes its key.
+// Create checks and saves a new pod's settings, and makes its key unless one was recovered.
 // The caller shows the key to the owner before doing anything that can fail.
 func Create(dir string, settings config.Config, passphrase string) (*keys.Vault, error) {
-	if keys.Exists(dir) {
+	if IsRegistered(dir) {
 		return nil, fmt.Errorf("%s: %w", dir, keys.ErrKeyExists)
 	}
 	if err := errors.Join(settings.Check(), keys.CheckNewPassphrase(passphrase)); err != nil {
@@ -28,10 +30,23 @@ func Create(dir string, settings config.Config, passphrase string) (*keys.Vault,
 			return nil, fmt.Errorf("service %q: %w", service.ID, err)
 		}
 	}
+	if keys.Exists(dir) {
+		vault, err := keys.Open(dir, passphrase)
+		if err != nil {
+			return nil, fmt.Errorf("open the recovered key: %w", err)
+		}
+		return vault, settings.Save(dir)
+	}
 	if err := settings.Save(dir); err != nil {
 		return nil, err
 	}
 	return keys.Create(dir, passphrase)
+}
+
+// IsRegistered reports whether dir has both a key and settings. A key recovered into an empty folder has none.
+func IsRegistered(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, config.FileName))
+	return keys.Exists(dir) && !errors.Is(err, fs.ErrNotExist)
 }
 
 // Announce publishes the pod's profile, inbox list and listings. A relay that is down gets them once the pod runs.

@@ -45,49 +45,32 @@ func replySchema() map[string]any {
 	}
 }
 
-func fieldsOf(set rules.Rules) (fields map[string]json.RawMessage) {
-	data, _ := json.Marshal(set) // every field has a JSON form
-	_ = json.Unmarshal(data, &fields)
-	return fields
-}
-
-func settingsOf(set rules.Rules) map[string]json.RawMessage {
-	fields := fieldsOf(set)
-	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return writable[name].about == "" })
-	return fields
+func settingsOf(set rules.Rules) map[string]any {
+	settings := set.Settings()
+	maps.DeleteFunc(settings, func(name string, _ any) bool { return writable[name].about == "" })
+	return settings
 }
 
 // parseReply lays the writable settings over the present rules.
-func parseReply(text string, present rules.Rules) (draft Draft, err error) {
-	var reply map[string]json.RawMessage
+func parseReply(text string, present rules.Rules) (Draft, error) {
+	var reply map[string]any
 	if err := json.Unmarshal([]byte(text), &reply); err != nil {
 		return Draft{}, fmt.Errorf("the answer is not a JSON object: %w", err)
 	}
-	if err := json.Unmarshal(reply["explanation"], &draft.Explanation); err != nil {
-		return Draft{}, fmt.Errorf("explanation: %w", err)
-	}
-	fields := fieldsOf(present)
+	changes := map[string]any{}
 	for name := range writable {
-		switch value := reply[name]; {
-		case value == nil || string(value) == "null":
+		if changes[name] = reply[name]; reply[name] == nil {
 			return Draft{}, fmt.Errorf("%s is missing", name)
-		case string(value) == `""` && name != "per_job" && name != "per_day":
-			delete(fields, name)
-		default:
-			fields[name] = value
 		}
 	}
-	data, err := json.Marshal(fields)
+	next, err := present.With(changes)
 	if err != nil {
 		return Draft{}, err
 	}
-	if err := json.Unmarshal(data, &draft.Rules); err != nil {
-		return Draft{}, err
-	}
-	judge, err := rules.Compile(draft.Rules)
+	judge, err := rules.Compile(next)
 	if err != nil {
 		return Draft{}, err
 	}
-	draft.Rules = judge.Rules()
-	return draft, nil
+	explanation, _ := reply["explanation"].(string)
+	return Draft{Rules: judge.Rules(), Explanation: explanation}, nil
 }

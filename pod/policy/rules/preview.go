@@ -8,17 +8,10 @@ import (
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/protocol"
 )
-
-// TOML writes the rules as a file that the owner can edit.
-func (r Rules) TOML() string {
-	text, _ := toml.Marshal(r) // every field has a TOML form
-	return string(text)
-}
 
 // Preview shows an owner what new rules would change.
 type Preview struct {

@@ -7,7 +7,6 @@ package rules
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -150,11 +149,4 @@ func (r *Rules) check() error {
 		return errors.New("webhook: it must be an http or https URL")
 	}
 	return nil
-}
-
-// Clone returns a copy that shares nothing with r.
-func (r Rules) Clone() (clone Rules) {
-	text, _ := json.Marshal(r) // every field has a JSON form that reads back
-	_ = json.Unmarshal(text, &clone)
-	return clone
 }

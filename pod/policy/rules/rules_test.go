@@ -199,3 +199,17 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestAssignments(t *testing.T) {
+	set, err := rules.Default().Assign([]string{"Per-Job=2k", "lifetime=1,000,000 sats", "deny_hashtags=a, b"})
+	require.NoError(t, err)
+	require.Equal(t, 2000*sat, set.PerJob.Msat)
+	require.Equal(t, []string{"a", "b"}, set.DenyHashtags)
+	set, err = set.Assign([]string{"per_job=1000", "lifetime=", "deny_hashtags="})
+	require.NoError(t, err)
+	require.Equal(t, rules.Default().TOML(), set.TOML())
+	for wrong, want := range map[string]string{"per_day=": "not an amount", "per_week=": "no setting", "window=5": "length of time", "500": "like per_job=500"} {
+		_, err := set.Assign([]string{wrong})
+		require.ErrorContains(t, err, want)
+	}
+}
