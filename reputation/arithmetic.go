@@ -24,8 +24,8 @@ var halvings = func() (table [256]float64) {
 
 // fade is what is left of a weight of 1 after some hours. It never reaches 0.
 func fade(hours, halfLifeDays int64) float64 {
-	steps := hours * 256 / (24 * halfLifeDays)
-	return halvings[steps%256] / float64(int64(1)<<min(steps/256, 60))
+	steps := min(100*256, hours*256/(24*halfLifeDays))
+	return math.Ldexp(halvings[steps%256], -int(steps/256))
 }
 
 type sample struct{ value, weight float64 }

@@ -41,6 +41,9 @@ func (f *flow) chargeDissent(file *file) {
 	mean := consensus.mean()
 	for i := range file.pairs {
 		p := &file.pairs[i]
+		if f.trust.buyers[p.buyer].standing == 0 {
+			continue // it has no voice to lose
+		}
 		a, gap := &f.accounts[p.buyer], p.rating-mean
 		dissent := float32(gap * gap)
 		a.dissent += min(a.worstDissent, dissent)

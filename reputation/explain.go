@@ -18,6 +18,7 @@ const (
 	BoundRecent     Bound = "recent"     // its latest ratings are much worse than earlier ones
 	BoundMoney      Bound = "money"      // its dear jobs went much worse than its cheap ones
 	BoundAnchors    Bound = "anchors"    // the anchors fared much worse than the crowd
+	BoundViewer     Bound = "viewer"     // the viewer fared much worse than the others
 	BoundYoung      Bound = "young"      // in a young market, it stays below the providers that anchors liked
 	BoundHearsay    Bound = "hearsay"    // no review carried weight, but hearsay breaks the tie
 )

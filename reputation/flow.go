@@ -6,6 +6,7 @@ type flow struct {
 	trust    *trust
 	belief   []float64 // by file: how much of its revenue is taken to be real
 	credit   []float64 // by file
+	density  []float64 // by file: credit per job of revenue
 	accounts []account // by buyer number
 }
 
@@ -18,7 +19,8 @@ type account struct {
 }
 
 func newFlow(s *snapshot, t *trust) *flow {
-	return &flow{s, t, make([]float64, len(s.files)), make([]float64, len(s.files)), make([]account, len(s.buyers))}
+	byFile := func() []float64 { return make([]float64, len(s.files)) }
+	return &flow{s, t, byFile(), byFile(), byFile(), make([]account, len(s.buyers))}
 }
 
 // round passes standing from buyers to the providers they liked, as credit,
@@ -51,7 +53,6 @@ func (f *flow) giveCredit() {
 }
 
 func (f *flow) believe(leftOut int, bar func(usual float64) float64) {
-	var credited []int
 	var densities []sample
 	for i, file := range f.files {
 		if f.credit[i] == 0 {
@@ -60,17 +61,18 @@ func (f *flow) believe(leftOut int, bar func(usual float64) float64) {
 		revenue := 0.0
 		for j := range file.pairs {
 			// Keys that cannot gain standing must not change anyone else's.
-			if p := &file.pairs[j]; int(f.accounts[p.buyer].vouchers) > leftOut || f.trust.buyers[p.buyer].standing > 0 {
+			if p := &file.pairs[j]; f.trust.buyers[p.buyer].standing > 0 || int(f.accounts[p.buyer].vouchers) > leftOut {
 				revenue += p.spent
 			}
 		}
-		density := f.credit[i] * f.trust.price / revenue
-		credited, densities = append(credited, i), append(densities, sample{density, f.credit[i]})
-		f.credit[i] = density
+		f.density[i] = f.credit[i] * f.trust.price / revenue
+		densities = append(densities, sample{f.density[i], f.credit[i]})
 	}
 	full := bar(median(densities))
-	for _, i := range credited {
-		f.belief[i] = max(f.belief[i], min(1, f.credit[i]/full))
+	for i, credit := range f.credit {
+		if credit > 0 {
+			f.belief[i] = max(f.belief[i], min(1, f.density[i]/full))
+		}
 	}
 }
 

@@ -69,9 +69,9 @@ func (m *Market) Rank(anchors []Key, asOf time.Time) *Ranking {
 		}
 	}
 	if len(anchors) == 0 {
-		return s.rank(s.busiest(seeds), false)
+		return s.rank(roots{anchors: s.busiest(seeds)})
 	}
-	return s.rank(numbers, true)
+	return s.rank(roots{anchors: numbers, anchored: true})
 }
 
 func (m *Market) edit(r Review, removal uint32) {

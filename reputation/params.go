@@ -7,18 +7,18 @@ const Version = "1"
 // Money is counted in jobs: multiples of the price that anchors typically pay.
 const (
 	halfLifeDays       = 180
-	recentHalfLifeDays = 7
+	recentHalfLifeDays = 4
 	maxJobs            = 2 // one buyer's reviews of one provider count as at most this many
 
 	seeds       = 20 // buyers who stand in for anchors where there are none
 	anchorVoice = 3  // other buyers have at most 1
 
-	wellAnchored  = 10 // liked providers
+	wellAnchored  = 12 // liked providers
 	maxLeftOut    = 3  // of the providers that vouch for a buyer
 	likedLeeway   = 8  // how far a liked provider's revenue may outgrow its credit
 	maxGain       = 8  // standing that a provider hands out, per unit of credit
 	broadShopper  = 15 // providers
-	witnessQuorum = 15
+	witnessQuorum = 12
 	hearsayWeight = 0.004 // too little to change a Rank
 
 	maxBacking    = 100 // jobs, for one buyer
@@ -35,7 +35,7 @@ const (
 	anchorSlack   = 0.4
 	moneySlack    = 0.5
 	recentSlack   = 0.8
-	recentBacking = 10 // jobs of backing that make one recent review
+	recentBacking = 4 // jobs of backing that make one recent review
 
 	usualRating    = 0.7
 	usualWeight    = 1

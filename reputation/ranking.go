@@ -25,7 +25,7 @@ func Unreviewed() Score { return Score{Value: unreviewed, Expected: usualRating}
 // is safe for concurrent use.
 type Ranking struct {
 	*snapshot
-	anchors []uint32 // buyer numbers
+	anchors []uint32 // the operator's, by number
 	trust   *trust
 	hearsay *trust  // breaks ties when trust cannot spread; usually nil
 	lowest  float64 // in a young market, the lowest score among the liked providers
@@ -58,19 +58,15 @@ func (r *Ranking) All() iter.Seq2[Key, Score] {
 	}
 }
 
-// ForViewer ranks the same reviews with the viewer as one more anchor. It
-// returns r itself, and quickly, if the viewer is an anchor or has no reviews.
+// ForViewer ranks the same reviews with the viewer as one more anchor, whose bad
+// experience overrules even the others'. It returns r itself, and quickly, if
+// the viewer has no reviews.
 func (r *Ranking) ForViewer(viewer Key) *Ranking {
 	n := slices.Index(r.buyers, viewer)
-	switch {
-	case n < 0 || r.habits[n].providers == 0:
-		return r
-	case !r.Anchored():
-		return r.rank([]uint32{uint32(n)}, true)
-	case r.trust.buyers[n].anchor:
+	if n < 0 || r.habits[n].providers == 0 {
 		return r
 	}
-	return r.rank(append(slices.Clip(r.anchors), uint32(n)), true)
+	return r.rank(roots{anchors: r.anchors, viewers: []uint32{uint32(n)}, anchored: true})
 }
 
 // WorthTrying returns, best first, the providers among the top few that no
@@ -93,9 +89,12 @@ func (r *Ranking) WorthTrying(top int) []Key {
 	return untried
 }
 
-func (s *snapshot) rank(anchors []uint32, anchored bool) *Ranking {
-	r := &Ranking{snapshot: s, anchors: anchors, lowest: 1, scores: make([]Score, len(s.files))}
-	r.trust, r.hearsay = s.trustFrom(anchors, anchored)
+func (s *snapshot) rank(from roots) *Ranking {
+	r := &Ranking{snapshot: s, lowest: 1, scores: make([]Score, len(s.files))}
+	if from.anchored {
+		r.anchors = from.anchors
+	}
+	r.trust, r.hearsay = s.trustFrom(from)
 	if r.trust.young {
 		for _, f := range r.trust.liked {
 			if v := r.trust.judge(f); v.Value > unreviewed {

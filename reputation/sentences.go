@@ -15,6 +15,7 @@ var boundSentences = map[Bound]string{
 	BoundRecent:     "The score is lower, because its latest jobs were rated much worse than earlier ones.",
 	BoundMoney:      "The score is lower, because its dear jobs were rated much worse than its cheap ones.",
 	BoundAnchors:    "The score is lower, because anchors who bought from it rated it much worse than other buyers did.",
+	BoundViewer:     "The score is lower, because the viewer bought from it and rated it much worse than other buyers did.",
 	BoundYoung:      "The market is too young to check that praise, so it stays below the providers that an anchor has bought from and liked.",
 	BoundHearsay:    "It has the rank that every provider starts with. Customers of the one provider that the anchors liked have reviewed it, and their word only breaks ties.",
 }
@@ -48,6 +49,8 @@ func (r *Ranking) summary(x Explanation, v verdict, postdated int) []string {
 
 func (r *Ranking) why(b *buyer) (Reason, string) {
 	switch {
+	case b.viewer:
+		return ReasonAnchor, "This buyer is the viewer, who is an anchor in its own ranking."
 	case b.anchor && r.Anchored():
 		return ReasonAnchor, "This buyer is an anchor: the ranking trusts it outright."
 	case b.anchor:
@@ -69,7 +72,7 @@ func count(n int, noun string) string {
 }
 
 func priceRange(lowest, highest int64) string {
-	sats := func(msat int64) string { return humanize.CommafWithDigits(float64(msat)/1000, 3) }
+	sats := func(msat int64) string { return humanize.Commaf(float64(msat) / 1000) }
 	switch {
 	case lowest != highest:
 		return sats(lowest) + " to " + sats(highest) + " sats"

@@ -2,7 +2,13 @@ package reputation
 
 import "slices"
 
-// trust is what follows from one set of anchors.
+// roots are the buyers trusted outright, by number.
+type roots struct {
+	anchors, viewers []uint32
+	anchored         bool
+}
+
+// trust is what follows from one set of roots.
 type trust struct {
 	anchored bool    // false if the anchors are only stand-ins
 	buyers   []buyer // by number
@@ -19,6 +25,7 @@ type buyer struct {
 	standing float32 // spent at those, and at providers that their customers liked
 	heed     float32 // 0 to 1: what is left of its word after its dissent
 	anchor   bool
+	viewer   bool // and so an anchor
 }
 
 func (b *buyer) voice() float64 {
@@ -30,10 +37,13 @@ func (b *buyer) voice() float64 {
 
 // trustFrom spreads trust from the anchors. One liked provider alone can name
 // any customers it pleases, so what follows from its word is only hearsay.
-func (s *snapshot) trustFrom(anchors []uint32, anchored bool) (t, hearsay *trust) {
-	t = &trust{anchored: anchored, buyers: make([]buyer, len(s.buyers)), proof: minProof}
-	for _, a := range anchors {
+func (s *snapshot) trustFrom(from roots) (t, hearsay *trust) {
+	t = &trust{anchored: from.anchored, buyers: make([]buyer, len(s.buyers)), proof: minProof}
+	for _, a := range from.anchors {
 		t.buyers[a].anchor = true
+	}
+	for _, v := range from.viewers {
+		t.buyers[v] = buyer{anchor: true, viewer: true}
 	}
 	likes := t.findLiked(s)
 	t.leftOut = min(maxLeftOut, 1+len(t.liked)/wellAnchored)
@@ -86,7 +96,7 @@ func say(likes float64) float64 { return min(wellAnchored, likes) }
 
 // witnesses counts the liked providers' customers who shop widely, in total
 // and at the provider with the most. They show that there is a large market
-// around a few liked providers. One who paid less than an anchor counts less.
+// around a few liked providers. One who paid less than an anchor counts far less.
 func (t *trust) witnesses(s *snapshot) (total, most float64) {
 	for _, f := range t.liked {
 		var price, n float64
@@ -97,7 +107,8 @@ func (t *trust) witnesses(s *snapshot) (total, most float64) {
 		}
 		for _, p := range f.pairs {
 			if !t.buyers[p.buyer].anchor && s.habits[p.buyer].providers >= broadShopper {
-				n += min(1, p.spent/price)
+				paid := min(1, p.spent/price)
+				n += mul(paid, paid)
 			}
 		}
 		total, most = total+n, max(most, n)
