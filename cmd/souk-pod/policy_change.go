@@ -106,7 +106,8 @@ func policyApplyCommand() *cobra.Command {
 		Use:   "apply FILE",
 		Short: "Replace the rules with a file's",
 		Long: `Replace the policy with a *.cedar file, or all the rules with a TOML file as
-"policy show" prints it. A setting that it leaves out becomes a new pod's.`,
+"policy show" prints it. A setting that it leaves out becomes a new pod's,
+except the policy, which stays.`,
 		Example: "  souk-pod policy apply policy.toml\n  souk-pod policy apply rules.cedar --dry-run",
 		Args:    cobra.ExactArgs(1),
 	}

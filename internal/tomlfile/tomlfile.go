@@ -52,5 +52,10 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
+// String writes "1h" and not "1h0m0s".
+func (d Duration) String() string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
+}
+
 // MarshalText writes the duration.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

@@ -70,17 +70,24 @@ func (r Rules) Assign(assignments []string) (Rules, error) {
 	return r.With(changes)
 }
 
-// Load reads a file. One named *.cedar replaces only the policy of r; any
-// other is TOML, in which a missing setting is a new pod's.
+// Load reads a file. One named *.cedar replaces only the policy of r. Any
+// other is TOML, in which a missing policy is r's and any other missing setting a new pod's.
 func (r Rules) Load(path string) (Rules, error) {
-	if !strings.EqualFold(filepath.Ext(path), ".cedar") {
-		r = Default()
-		err := tomlfile.Load(path, &r)
-		return r, err
-	}
 	saved, err := os.ReadFile(path)
-	if err == nil {
-		r.Cedar, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(saved))
+	if err != nil {
+		return Rules{}, err
 	}
-	return r, err
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
+	switch {
+	case err != nil:
+		return Rules{}, fmt.Errorf("%s: %w", path, err)
+	case strings.TrimSpace(text) == "":
+		return Rules{}, fmt.Errorf("%s is empty", path)
+	case strings.EqualFold(filepath.Ext(path), ".cedar"):
+		r.Cedar = text
+		return r, nil
+	}
+	loaded := Rules{Limits: Default().Limits, Cedar: r.Cedar}
+	err = tomlfile.Load(path, &loaded)
+	return loaded, err
 }

@@ -73,6 +73,8 @@ type Judge struct {
 
 // Compile checks rules. Its error names the setting that is wrong.
 func Compile(rules Rules) (*Judge, error) {
+	// Cedar ends a comment only at a line feed, so a lone carriage return could hide a forbid.
+	rules.Cedar = strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(rules.Cedar), "\n") + "\n"
 	judge := &Judge{rules: rules}
 	var err error
 	if judge.zone, err = ParseZone(rules.TimeZone); err != nil {
@@ -130,7 +132,6 @@ func (r *Rules) normalize() (err error) {
 		*list.entries = slices.Compact(entries)
 	}
 	r.HeartbeatFrom = strings.ToLower(strings.TrimSpace(r.HeartbeatFrom))
-	r.Cedar = strings.TrimSpace(strings.ReplaceAll(r.Cedar, "\r\n", "\n")) + "\n"
 	return nil
 }
 

@@ -133,7 +133,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"deny_providers = ['alice']":    "deny_providers, entry 1",
 		"deny_hashtags = ['a, b']":      "not one hashtag",
 		cedar("permit (principal"):      "cedar:",
-		cedar(strings.Repeat(" ", 1e5)): "at most 64 KiB",
+		cedar(strings.Repeat("/", 1e5)): "at most 64 KiB",
 		cedar("\nforbid (principal, action, resource) when { context.amount > 5 };"): "line 2",
 		cedar(`forbid (principal, action, resource) when { context.hour == "9" };`):  "cedar:",
 		cedar(`forbid (principal, action, resource == Provider::"alice");`):          "cedar:",
@@ -198,6 +198,23 @@ func FuzzCompile(f *testing.F) {
 			require.NotEmpty(t, rules.Compare(rules.Default(), judge, 0, mondayNoon).Examples)
 		}
 	})
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	read := func(present rules.Rules, name, text string) (rules.Rules, error) {
+		path := filepath.Join(t.TempDir(), name)
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return present.Load(path)
+	}
+	set, err := read(rules.Default(), "RULES.CEDAR", "\ufeffpermit (principal, action, resource); // all\rforbid (principal, action, resource);")
+	require.NoError(t, err)
+	set, err = read(set, "limits.toml", "per_job = 5\r\n")
+	require.NoError(t, err)
+	judge, err := rules.Compile(set)
+	require.NoError(t, err)
+	require.Equal(t, []string{"the policy's rule 2 forbids it"}, judge.Decide(job.Intent{}, rules.Situation{}).Reasons)
+	_, err = read(set, "policy.toml", "\n")
+	require.ErrorContains(t, err, "is empty")
 }
 
 func TestAssignments(t *testing.T) {
