@@ -89,6 +89,7 @@ func TestFindBuyReview(t *testing.T) {
 // FR-6.4.1, FR-6.4.2, FR-6.1.1, NFR-1, NFR-3
 func TestEndpointsAndKeysStayPrivate(t *testing.T) {
 	market, buyer, seller := trade(t, 1)
+	buyer.RaiseLimits()
 	var seenByAgent []any
 	found, err := buyer.Agent.Find(t.Context(), client.Search{})
 	require.NoError(t, err)
@@ -101,7 +102,6 @@ func TestEndpointsAndKeysStayPrivate(t *testing.T) {
 	// Failures are where addresses tend to leak.
 	seller.Options.Config.Selling.PublicURL = "https://" + market.Address()
 	seller.Restart()
-	buyer.RaiseLimits()
 	unreachable := buyer.Buy(seller.Address("upper"), "hello")
 	require.Equal(t, job.CauseUnreachable, unreachable.Cause)
 	market.Relays[0].AwaitMarket(2, 1)
@@ -177,7 +177,7 @@ func TestNotReadyUntilTheNodeIsSynced(t *testing.T) {
 
 func TestAProviderThatFailsUsComesLast(t *testing.T) {
 	market, buyer, _ := trade(t, 1)
-	other := market.Pod("other", podtest.Selling(market.Service("upper", podtest.Upper), market.Service("broken", podtest.Broken)))
+	market.Pod("other", podtest.Selling(market.Service("upper", podtest.Upper), market.Service("broken", podtest.Broken)))
 	search := func() []client.Service {
 		found, err := buyer.Agent.Find(t.Context(), client.Search{Text: "upper"})
 		require.NoError(t, err)
@@ -190,7 +190,6 @@ func TestAProviderThatFailsUsComesLast(t *testing.T) {
 	last := search()[1]
 	require.Equal(t, first, last.Address)
 	require.NotEmpty(t, last.Demoted)
-	other.Crash()
 }
 
 func TestListingsCanBeEditedAndWithdrawn(t *testing.T) {
