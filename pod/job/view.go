@@ -35,13 +35,16 @@ func (j *Job) View(now time.Time) View {
 		Counterparty: j.Counterparty, Target: j.Target,
 		AmountSats: j.Amount.Sats(), Amount: j.Amount, Fee: j.Fee, MacaroonID: j.MacaroonID,
 		Cause: j.Cause, Reason: j.Reason, Remark: j.Remark, Overdue: j.IsOverdue(now),
-		CreatedAt: j.CreatedAt, SettledAt: j.SettledAt,
+		CreatedAt: asStored(j.CreatedAt), SettledAt: asStored(j.SettledAt),
 	}
 	if !j.PaymentHash.IsZero() {
 		view.PaymentHash = j.PaymentHash.String()
 	}
 	if !j.State.IsFinal() {
-		view.Deadline = j.Deadline
+		view.Deadline = asStored(j.Deadline)
 	}
 	return view
 }
+
+// asStored makes a job read the same whether it was just moved or loaded from the ledger.
+func asStored(t time.Time) time.Time { return t.Truncate(time.Millisecond).UTC() }
