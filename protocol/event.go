@@ -66,12 +66,13 @@ func IsHex(text string, size int) bool {
 	if len(text) != 2*size {
 		return false
 	}
+	// Without a branch for each digit, which random digits would keep mispredicting.
+	valid := uint64(1)
 	for i := range len(text) {
-		if c := text[i]; (c < '0' || c > '9') && (c < 'a' || c > 'f') {
-			return false
-		}
+		const digits = 1<<10 - 1 | (1<<6-1)<<('a'-'0')
+		valid &= digits >> (text[i] - '0')
 	}
-	return true
+	return valid == 1
 }
 
 // ParsePubKey reads a public key in hex or as an npub, and returns it in hex.

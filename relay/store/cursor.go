@@ -1,6 +1,8 @@
 package store
 
 import (
+	"math"
+
 	"github.com/dgraph-io/badger/v4"
 	"github.com/nbd-wtf/go-nostr"
 )
@@ -13,6 +15,8 @@ type entry struct {
 	record    Record
 }
 
+const warmAhead = 8
+
 // cursor walks one list, first in the cache and then on disk, or stands on a single event.
 type cursor struct {
 	entry
@@ -21,32 +25,30 @@ type cursor struct {
 
 	list   list
 	cached []pointer
-	more   bool     // the disk may hold entries past the cached ones
-	from   position // where to start reading them
+	more   bool // the disk may hold entries past the cached ones
+	until  nostr.Timestamp
 	disk   *badger.Iterator
 }
 
-// start moves to the first entry that is no newer than the filter allows.
-func (c *cursor) start(v *View, f *Filter) error {
-	if c.valid {
+// seek makes next move to the first entry that is no newer than the filter allows.
+func (c *cursor) seek(v *View, f *Filter) error {
+	c.until = f.until
+	if !f.isRecent() {
 		return nil
 	}
-	c.from = newPosition(f.until, [32]byte{})
-	if f.isRecent() {
-		w, err := v.window(c.list, f.limit, f.since)
-		if err != nil {
-			return err
-		}
-		if w != nil {
-			c.cached, c.more = w.pointers, !w.whole
-		}
+	w, err := v.window(c.list, f.limit, f.since)
+	if w != nil {
+		c.cached, c.more = w.pointers, !w.whole
 	}
-	return c.next(v)
+	return err
 }
 
 func (c *cursor) next(v *View) error {
 	switch {
 	case len(c.cached) > 0:
+		if !c.valid || len(c.cached)%warmAhead == 0 {
+			v.store.journal.warm(c.cached[:(len(c.cached)-1)%warmAhead+1])
+		}
 		c.entry = entry{position: *v.store.journal.position(c.cached[0]), pointer: c.cached[0], mayExpire: true}
 		c.cached, c.valid = c.cached[1:], true
 		return nil
@@ -56,7 +58,8 @@ func (c *cursor) next(v *View) error {
 	case c.disk != nil:
 		c.disk.Next()
 	default:
-		first := key(listSpace, c.list[:], c.from[:])
+		from := newPosition(c.until, [32]byte{})
+		first := key(listSpace, c.list[:], from[:])
 		if c.valid {
 			first = append(key(listSpace, c.list[:], c.position[:]), 0) // just past the last cached entry
 		}
@@ -94,7 +97,7 @@ func (v *View) window(l list, wanted int, since nostr.Timestamp) (*window, error
 	}
 	// The spare entries let some be removed before the window has to be read again.
 	w = &window{since: v.version, depth: int32(wanted + wanted/8 + 1)}
-	c := cursor{list: l, more: true}
+	c := cursor{list: l, more: true, until: math.MaxInt64}
 	defer c.close()
 	for len(w.pointers) < int(w.depth) && !w.whole {
 		if err := c.next(v); err != nil {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/dgraph-io/ristretto/v2/z"
@@ -120,6 +121,16 @@ func (j *journal) frame(p pointer) []byte {
 
 // position reads no more of a record than its start.
 func (j *journal) position(p pointer) *position { return Record(j.frame(p)[frameHeader:]).position() }
+
+// warm touches records about to be read, so that the waits for memory overlap.
+func (j *journal) warm(pointers []pointer) {
+	var sum byte
+	for _, p := range pointers {
+		frame := j.frame(p)
+		sum += frame[0] + frame[len(frame)/2] + frame[len(frame)-1]
+	}
+	runtime.KeepAlive(sum)
+}
 
 // read lends a record for as long as a snapshot that points to it is open.
 func (j *journal) read(p pointer) (Record, error) {

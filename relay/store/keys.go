@@ -64,7 +64,8 @@ const (
 )
 
 func newTerm(letter byte, value string) (term Term) {
-	sum := sha256.Sum256([]byte(value))
+	var short [128]byte // spares most values an allocation
+	sum := sha256.Sum256(append(short[:0], value...))
 	term[0] = letter
 	copy(term[1:], sum[:])
 	return term

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/nbd-wtf/go-nostr"
 )
@@ -59,21 +60,26 @@ func (v *View) merge(ctx context.Context, f *Filter, access Access, needRecords 
 	if v.err != nil || f.limit == 0 || f.until < max(f.since, 0) {
 		return v.err
 	}
-	cursors, err := v.plan(f, access)
+	reused := cursorPool.Get().(*[]cursor)
+	cursors, err := v.plan((*reused)[:0], f, access)
+	defer func() {
+		for i := range cursors {
+			cursors[i].close()
+		}
+		clear(cursors)
+		*reused = cursors
+		cursorPool.Put(reused)
+	}()
 	if err != nil {
 		return err
 	}
 	queue := make(cursorQueue, 0, len(cursors))
-	defer func() {
-		for _, c := range queue {
-			c.close()
-		}
-	}()
 	for i := range cursors {
 		c := &cursors[i]
-		if err := c.start(v, f); err != nil {
-			c.close()
-			return err
+		if !c.valid {
+			if err := c.next(v); err != nil {
+				return err
+			}
 		}
 		if c.valid {
 			queue = append(queue, c)
@@ -129,9 +135,9 @@ func (v *View) check(c *cursor, f *Filter, access Access, needRecord bool) (matc
 }
 
 // plan picks, for each kind, the narrowest lists that hold every match.
-func (v *View) plan(f *Filter, access Access) (cursors []cursor, err error) {
+func (v *View) plan(cursors []cursor, f *Filter, access Access) ([]cursor, error) {
 	if f.ids != nil {
-		return v.planIDs(f.ids)
+		return v.planIDs(cursors, f.ids)
 	}
 	for _, kind := range *v.store.kinds.Load() {
 		if !f.allowsKind(kind) {
@@ -147,17 +153,17 @@ func (v *View) plan(f *Filter, access Access) (cursors []cursor, err error) {
 		if len(cursors)+len(terms) > maxCursors {
 			return nil, Refusal(fmt.Sprintf("blocked: the filter's values times its kinds exceed %d; name fewer", maxCursors))
 		}
-		if cursors == nil {
-			cursors = make([]cursor, 0, len(terms))
-		}
 		for _, term := range terms {
 			cursors = append(cursors, cursor{list: newList(term, kind), exact: exact, more: true})
+			if err := cursors[len(cursors)-1].seek(v, f); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return cursors, nil
 }
 
-func (v *View) planIDs(ids [][32]byte) (cursors []cursor, err error) {
+func (v *View) planIDs(cursors []cursor, ids [][32]byte) ([]cursor, error) {
 	for _, id := range ids {
 		value, err := v.get(key(idSpace, id[:]))
 		if err != nil {
@@ -172,6 +178,8 @@ func (v *View) planIDs(ids [][32]byte) (cursors []cursor, err error) {
 	}
 	return cursors, nil
 }
+
+var cursorPool = sync.Pool{New: func() any { return new([]cursor) }}
 
 type cursorQueue []*cursor
 
