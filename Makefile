@@ -37,8 +37,9 @@ test-faults:
 
 bench: bin/souk bin/souk-bench bin/stock-khatru
 	bin/souk-bench relay
+	bin/souk-bench ranking
 	bin/souk-bench gate
+
 # The peer keeps khatru's default build, without libsecp256k1.
 bin/stock-khatru: FORCE
 	go build -tags '' -o $@ ./internal/bench/stock-khatru
-	bin/souk-bench ranking
