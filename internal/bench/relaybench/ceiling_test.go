@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/internal/bench/corpus"
@@ -54,11 +55,11 @@ func answerWith(events [][]byte) http.HandlerFunc {
 		var spots []int // where the subscription's id stands in reply
 		idSize := 0
 		for {
-			frame, err := ws.ReadFrame(buffered)
+			request, err := wsutil.ReadClientText(buffered)
 			if err != nil {
 				return
 			}
-			fields := bytes.Split(ws.UnmaskFrameInPlace(frame).Payload, []byte(`"`))
+			fields := bytes.Split(request, []byte(`"`))
 			if string(fields[1]) != "REQ" {
 				continue
 			}

@@ -27,7 +27,7 @@ func small(url string, workloads ...string) Options {
 // distorted passes traffic on to a relay, and sends what change makes of each reply.
 func distorted(t *testing.T, url string, change func(reply []byte) [][]byte) string {
 	forward := func(ctx context.Context, from, to *websocket.Conn, change func([]byte) [][]byte) {
-		defer to.CloseNow()
+		defer to.Close(websocket.StatusNormalClosure, "")
 		for {
 			_, message, err := from.Read(ctx)
 			if err != nil {
@@ -43,7 +43,7 @@ func distorted(t *testing.T, url string, change func(reply []byte) [][]byte) str
 		if err != nil {
 			return
 		}
-		defer client.CloseNow()
+		defer client.Close(websocket.StatusNormalClosure, "")
 		upstream, _, err := websocket.Dial(t.Context(), url, nil) //nolint:bodyclose // Dial closes it
 		if err != nil {
 			return

@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 	"github.com/stretchr/testify/require"
 )
 
 func TestReadsWhatOtherRelaysSend(t *testing.T) {
 	long := `"` + strings.Repeat("x", 70_000) + `"`
-	pong := make(chan ws.Frame, 1)
+	pong := make(chan []wsutil.Message, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		socket, _, _, err := ws.UpgradeHTTP(r, w)
 		if err != nil {
@@ -29,8 +30,8 @@ func TestReadsWhatOtherRelaysSend(t *testing.T) {
 		} {
 			_ = ws.WriteFrame(socket, frame) // the client's checks show a failure
 		}
-		frame, _ := ws.ReadFrame(socket)
-		pong <- ws.UnmaskFrameInPlace(frame)
+		reply, _ := wsutil.ReadClientMessage(socket, nil)
+		pong <- reply
 	}))
 	defer server.Close()
 
@@ -45,7 +46,7 @@ func TestReadsWhatOtherRelaysSend(t *testing.T) {
 	require.Equal(t, "puzzle", conn.Challenge)
 	_, err = conn.Next()
 	require.ErrorContains(t, err, "too slow")
-	require.Equal(t, ws.NewPongFrame([]byte("hello")), <-pong)
+	require.Equal(t, []wsutil.Message{{OpCode: ws.OpPong, Payload: []byte("hello")}}, <-pong)
 }
 
 func TestFindsTheIDWhereverItStands(t *testing.T) {
