@@ -20,8 +20,15 @@ install: bin/souk bin/souk-pod
 run: bin/souk
 	bin/souk serve --data souk-data
 
+demo:
+	@echo 'Building Souk. The first build takes a few minutes.'
+	go build -v -tags '$(TAGS)' -o bin/ ./cmd/souk ./cmd/souk-pod ./cmd/souk-demo
+	@bin/souk-demo
+
+# The race detector would make the full simulation take an hour, so it runs again without.
 test:
 	go test -tags '$(TAGS)' -race -timeout 30m ./...
+	go test -tags '$(TAGS)' -timeout 30m ./pod/trade -run '^TestSimulation$$' -jobs 10000
 
 # Against other people's clients. Needs Node.js, and Chromium for the pages.
 test-interop: node_modules/.package-lock.json

@@ -1,3 +1,5 @@
+//go:debug x509usefallbackroots=1
+
 package pod_test
 
 import (
@@ -30,7 +32,6 @@ func TestMain(m *testing.M) {
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
 	x509.SetFallbackRoots(roots)
-	os.Setenv("GODEBUG", "x509usefallbackroots=1")
 	m.Run()
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -28,16 +27,6 @@ const (
 	ReviewsAsk ReviewRule = "ask" // only the owner's are published
 	ReviewsOff ReviewRule = "off"
 )
-
-// UnmarshalText reads a rule in any letter case.
-func (r *ReviewRule) UnmarshalText(text []byte) error {
-	switch *r = ReviewRule(strings.ToLower(string(text))); *r {
-	case ReviewsOn, ReviewsAsk, ReviewsOff:
-		return nil
-	default:
-		return fmt.Errorf(`reviews is %q, but must be "on", "ask" or "off"`, text)
-	}
-}
 
 // Verdict is a rating of one purchase.
 type Verdict struct {

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/souk-market/souk/pod/buyer"
 	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/relay/client"
 )
@@ -75,6 +76,10 @@ func (c *Config) checkRelays() error {
 }
 
 func (c *Config) checkBuying() error {
+	c.Buying.Reviews = buyer.ReviewRule(strings.ToLower(string(c.Buying.Reviews)))
+	if !slices.Contains([]buyer.ReviewRule{buyer.ReviewsOn, buyer.ReviewsAsk, buyer.ReviewsOff}, c.Buying.Reviews) {
+		return fmt.Errorf(`buying.reviews is %q, but must be "on", "ask" or "off"`, c.Buying.Reviews)
+	}
 	if lock := c.Buying.MaxTimeLock; lock < minTimeLock || lock > maxTimeLock {
 		return fmt.Errorf("buying.max_time_lock must be from %d to %d blocks", minTimeLock, maxTimeLock)
 	}
