@@ -46,7 +46,7 @@ read from standard input. The job goes on if you stop waiting.`,
 				order.IdempotencyKey = rand.Text()
 			}
 			bought, err := pod.Buy(command.Context(), order)
-			if _, refused := errors.AsType[*client.Error](err); err != nil && !refused && !errors.Is(err, client.ErrNotRunning) {
+			if errors.Is(err, client.ErrUnanswered) {
 				return fmt.Errorf("%w; the purchase may be under way, so repeat it only with --key %s", err, order.IdempotencyKey)
 			} else if err != nil {
 				return err

@@ -52,6 +52,7 @@ result, 7 a check found problems.`,
 			buyCommand(),
 			jobCommand(),
 			reviewCommand(),
+			mcpCommand(),
 		}},
 		{"Stay in control:", []*cobra.Command{
 			policyCommand(),

@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	defaultWait = 45 * time.Second
-	// maxOrderSize allows for the largest input with every byte escaped.
-	maxOrderSize = 6*job.MaxInput + 16<<10
+	defaultWait  = 45 * time.Second
+	maxOrderSize = client.MaxOrderSize
 )
 
 // JobPath names a job in a route. huma reads an embedded type only if it is exported.
@@ -62,6 +61,11 @@ func (s *server) registerMarket() {
 	route(s, forAgent, huma.Operation{
 		OperationID: "review", Method: http.MethodPost, Path: "/v1/jobs/{job_id}/review", Summary: "Rate a job that was paid for",
 	}, s.review)
+	route(s, forAgent, huma.Operation{
+		OperationID: "get_instructions", Method: http.MethodGet, Path: "/v1/instructions", Summary: "Get the owner's instructions",
+	}, func(context.Context, *struct{}) (client.Brief, error) {
+		return client.Brief{Instructions: s.pod.Config().Instructions}, nil
+	})
 }
 
 func (s *server) find(ctx context.Context, search *client.Search) (client.Services, error) {

@@ -22,6 +22,9 @@ const DefaultURL = "http://127.0.0.1:7450"
 // ErrNotRunning says that nothing listens at the pod's address.
 var ErrNotRunning = errors.New("the pod is not running; start it with `souk-pod run`")
 
+// ErrUnanswered says that a call may or may not have reached the pod. Repeat a purchase only with the same IdempotencyKey.
+var ErrUnanswered = errors.New("the pod did not answer")
+
 // Error is a request that the pod turned down. Nothing was spent on it.
 type Error struct {
 	Status int    `json:"status"`
@@ -51,6 +54,9 @@ func New(baseURL, token string) *Client {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute} // and no proxy, which would see the token
 	return &Client{strings.TrimSuffix(baseURL, "/"), token, &http.Client{Transport: transport}}
 }
+
+// As returns a client that shares c's connections and sends another token.
+func (c *Client) As(token string) *Client { return &Client{c.url, token, c.http} }
 
 // Close hangs up idle connections. The client stays usable.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
@@ -84,6 +90,13 @@ func (c *Client) Review(ctx context.Context, id string, rating Rating) (review R
 	return review, err
 }
 
+// Instructions returns what the owner wants the agent to know.
+func (c *Client) Instructions(ctx context.Context) (string, error) {
+	var brief Brief
+	err := c.Do(ctx, http.MethodGet, "/v1/instructions", nil, &brief)
+	return brief.Instructions, err
+}
+
 // Do makes any call of the API. The body and the reply may be nil.
 func (c *Client) Do(ctx context.Context, method, path string, body, reply any) error {
 	var encoded bytes.Buffer
@@ -104,13 +117,13 @@ func (c *Client) Do(ctx context.Context, method, path string, body, reply any) e
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return fmt.Errorf("%s: %w", c.url, ErrNotRunning)
 	} else if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrUnanswered, err)
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	switch {
 	case err != nil:
-		return err
+		return fmt.Errorf("%w: %w", ErrUnanswered, err)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		refusal := &Error{Status: response.StatusCode, Detail: "the pod answered " + response.Status}
 		_ = json.Unmarshal(answer, refusal)

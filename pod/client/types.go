@@ -8,6 +8,14 @@ import (
 	"github.com/souk-market/souk/protocol"
 )
 
+// MaxOrderSize allows for an Order of the largest input, with every byte escaped.
+const MaxOrderSize = 6*job.MaxInput + 16<<10
+
+// Brief is the owner's word to the agent.
+type Brief struct {
+	Instructions string `json:"instructions"`
+}
+
 // Search says which services to find. Its zero value finds the best of all.
 type Search struct {
 	Tags         []string `query:"tag,explode" maxItems:"20" doc:"Hashtags, of which a service needs one."`

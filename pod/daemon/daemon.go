@@ -21,6 +21,7 @@ import (
 	"github.com/souk-market/souk/pod/api"
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/keys"
+	"github.com/souk-market/souk/pod/mcpserver"
 	"github.com/souk-market/souk/pod/setup"
 	"github.com/souk-market/souk/protocol"
 )
@@ -92,6 +93,7 @@ func Run(ctx context.Context, options pod.Options) error {
 func Handler(p *pod.Pod, log *slog.Logger) http.Handler {
 	routes := http.NewServeMux()
 	api.Register(routes, p, log)
+	routes.Handle("/mcp", mcpserver.Handler("http://"+p.Config().APIListen, p.Vault.CheckAgentToken))
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	p.RegisterMetrics(registry)
