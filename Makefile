@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 # libsecp256k1 checks signatures several times faster than pure Go, but needs a C compiler.
 TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),libsecp256k1)
 
-.PHONY: build install run demo test test-interop test-faults bench
+.PHONY: build install run demo lint test test-interop test-faults bench
 
 build:
 	go build -tags '$(TAGS)' -o bin/ ./cmd/...
@@ -25,6 +25,11 @@ demo:
 	go build -v -tags '$(TAGS)' -o bin/ ./cmd/souk ./cmd/souk-pod ./cmd/souk-demo
 	@bin/souk-demo
 
+lint: node_modules/.package-lock.json
+	go vet -tags '$(TAGS) faults interop' ./...
+	go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --build-tags '$(TAGS)'
+	npm run --silent check
+
 # The race detector would make the full simulation take an hour, so it runs again without.
 test:
 	go test -tags '$(TAGS)' -race -timeout 30m ./...
@@ -32,7 +37,6 @@ test:
 
 # Against other people's clients. Needs Node.js, and Chromium for the pages.
 test-interop: node_modules/.package-lock.json
-	npm run --silent check
 	go test -tags '$(TAGS) interop' -count 1 -timeout 30m -run '^TestInterop' ./...
 
 node_modules/.package-lock.json: package-lock.json
