@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 	"sync"
+
+	"github.com/nbd-wtf/go-nostr"
 )
 
 const (
@@ -82,6 +84,10 @@ func (c *cache) apply(version uint64, changes []change, j *journal) {
 	defer c.mu.Unlock()
 	c.version = version
 	for _, change := range changes {
+		// A profile is all there is in its author's list, so that window needs no reading.
+		if r := change.record; change.what == added && nostr.IsReplaceableKind(r.Kind()) && c.budget > 0 {
+			c.put(newList(r.author(), r.kind()), &window{depth: 1, whole: true})
+		}
 		for l := range change.record.lists() {
 			if w := c.windows[l]; w != nil {
 				c.put(l, w.after(change, version, j))
