@@ -64,7 +64,7 @@ func demotion(tx *ledger.Tx, provider string) (why string, err error) {
 		why = "it is sitting on a payment or a result of ours"
 	case history.Undelivered > 0:
 		why = "it once took our payment and gave no result"
-	case history.Rating != nil && *history.Rating < 0.5:
+	case history.RatedBadly():
 		why = "our last review of it was bad"
 	case tx.Now().Sub(history.FailedAt) < grudge:
 		why = "our last job with it failed"

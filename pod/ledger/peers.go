@@ -16,6 +16,9 @@ type History struct {
 	Rating      *float64  // our latest
 }
 
+// RatedBadly reports whether our latest rating was a poor one.
+func (h History) RatedBadly() bool { return h.Rating != nil && *h.Rating < 0.5 }
+
 // History returns the zero History for a stranger.
 func (tx *Tx) History(direction job.Direction, pubKey string) (h History, err error) {
 	err = tx.Get([]any{&h.Succeeded, &h.Failed, Millis{&h.FailedAt}, &h.Undelivered, &h.Rating},

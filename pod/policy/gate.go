@@ -162,6 +162,7 @@ func (m *moment) judge(intent job.Intent, queued protocol.Msat) (rules.Judgement
 		return rules.Denied(reason), situation, nil
 	}
 	situation.Queued, situation.PastPurchases = queued, history.Succeeded
+	situation.LetDown = history.Undelivered > 0 || history.RatedBadly()
 	return m.rules.judge.Decide(intent, situation), situation, nil
 }
 

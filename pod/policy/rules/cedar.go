@@ -133,7 +133,7 @@ func (j *Judge) request(purchase job.Intent, situation Situation) cedar.Request 
 			"hashtags":            cedar.NewSet(hashtags...),
 			"reputation":          cedar.Long(purchase.Rank),
 			"anchored":            cedar.Boolean(purchase.Anchored),
-			"demoted":             cedar.Boolean(purchase.Demoted),
+			"let_down":            cedar.Boolean(situation.LetDown),
 			"past_purchases":      cedar.Long(situation.PastPurchases),
 			"weekday":             cedar.Long(daysSinceMonday(local) + 1),
 			"hour":                cedar.Long(local.Hour()),

@@ -34,7 +34,9 @@ type Situation struct {
 	// ClockBehind is how far the clock has been set back since the rules were saved.
 	ClockBehind   time.Duration
 	Tier          int
-	PastPurchases int // settled with this provider
+	PastPurchases int // delivered by this provider
+	// LetDown says that the provider was paid and gave nothing or was rated badly. A job that it cancelled cost nothing.
+	LetDown bool
 	// Attempts and Refusals are of the last day. A job that a provider cancelled is no refusal.
 	Attempts, Refusals int
 }

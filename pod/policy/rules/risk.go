@@ -54,7 +54,7 @@ func (j *Judge) assess(purchase job.Intent, situation Situation) Risk {
 
 func (j *Judge) strangeness(purchase job.Intent, situation Situation) (score int, why string) {
 	switch {
-	case purchase.Demoted:
+	case situation.LetDown:
 		return 100, "has let this pod down"
 	case listed(j.rules.AllowProviders, purchase.Provider):
 		return 10, "on the owner's allow list"

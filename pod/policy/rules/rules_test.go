@@ -60,16 +60,18 @@ func TestVerdicts(t *testing.T) {
 		action job.Verdict
 		reason string
 	}{
-		"a first small purchase":      {"", nil, job.Run, "is low"},
-		"even at night":               {"", after(15 * time.Hour), job.Run, "is low"},
-		"and after a mistake":         {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 1, 1 }, job.Run, "is low"},
-		"not after many":              {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 9, 9 }, job.Delay, "waits"},
-		"a middling one":              {"", price(300 * sat), job.Delay, "waits a minute"},
-		"a large one":                 {"", price(990 * sat), job.Ask, "approval"},
-		"a large one on the top tier": {"", func(p *job.Intent, s *rules.Situation) { p.Price, s.Tier = 990*sat, 4 }, job.Run, "is low"},
-		"one of a burst":              {"", func(_ *job.Intent, s *rules.Situation) { s.Queued = 9000 * sat }, job.Ask, "approval"},
-		"outside the owner's hours":   {`hours = "Sat–Sun 9:00 - 17:00"`, nil, job.Delay, "waits"},
-		"over ask_above":              {"ask_above = 59", nil, job.Ask, "over 59 sats"},
+		"a first small purchase":       {"", nil, job.Run, "is low"},
+		"even at night":                {"", after(15 * time.Hour), job.Run, "is low"},
+		"and after a mistake":          {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 1, 1 }, job.Run, "is low"},
+		"not after many":               {"", func(_ *job.Intent, s *rules.Situation) { s.Attempts, s.Refusals = 9, 9 }, job.Delay, "waits"},
+		"a retry after a cancellation": {"", func(p *job.Intent, _ *rules.Situation) { p.Demoted = true }, job.Run, "is low"},
+		"a provider that let us down":  {"", func(_ *job.Intent, s *rules.Situation) { s.LetDown = true }, job.Delay, "waits"},
+		"a middling one":               {"", price(300 * sat), job.Delay, "waits a minute"},
+		"a large one":                  {"", price(990 * sat), job.Ask, "approval"},
+		"a large one on the top tier":  {"", func(p *job.Intent, s *rules.Situation) { p.Price, s.Tier = 990*sat, 4 }, job.Run, "is low"},
+		"one of a burst":               {"", func(_ *job.Intent, s *rules.Situation) { s.Queued = 9000 * sat }, job.Ask, "approval"},
+		"outside the owner's hours":    {`hours = "Sat–Sun 9:00 - 17:00"`, nil, job.Delay, "waits"},
+		"over ask_above":               {"ask_above = 59", nil, job.Ask, "over 59 sats"},
 
 		"the fee counts":        {"", price(990*sat + 1), job.Deny, "1,000 sats a job"},
 		"a negative price":      {"", price(-sat), job.Deny, "not an amount"},
