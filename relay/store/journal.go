@@ -124,10 +124,13 @@ func (j *journal) position(p pointer) *position { return Record(j.frame(p)[frame
 
 // warm touches records about to be read, so that the waits for memory overlap.
 func (j *journal) warm(pointers []pointer) {
+	const cacheLine, enough = 64, 1536
 	var sum byte
 	for _, p := range pointers {
 		frame := j.frame(p)
-		sum += frame[0] + frame[len(frame)/2] + frame[len(frame)-1]
+		for i := 0; i < min(len(frame), enough); i += cacheLine {
+			sum += frame[i]
+		}
 	}
 	runtime.KeepAlive(sum)
 }
