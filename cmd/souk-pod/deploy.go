@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +15,7 @@ import (
 
 func deployCommand() *cobra.Command {
 	var address, cert, macaroon, connectFile, instructions string
-	home, _ := os.UserHomeDir()
+	usualAddress, usualCert, usualMacaroon := setup.UsualNode()
 	command := &cobra.Command{
 		Use:   "deploy",
 		Short: "Connect the pod to its Lightning node, and instruct its agent",
@@ -50,9 +49,9 @@ bakes one that can only make and take Lightning payments, and keeps that alone.`
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&address, "lnd", "127.0.0.1:10009", "lnd's gRPC address")
-	flags.StringVar(&cert, "lnd-cert", filepath.Join(home, ".lnd", "tls.cert"), `lnd's certificate; "" if a public authority signed it`)
-	flags.StringVar(&macaroon, "lnd-macaroon", filepath.Join(home, ".lnd", "data", "chain", "bitcoin", "mainnet", "admin.macaroon"), "lnd's macaroon")
+	flags.StringVar(&address, "lnd", usualAddress, "lnd's gRPC address")
+	flags.StringVar(&cert, "lnd-cert", usualCert, `lnd's certificate; "" if a public authority signed it`)
+	flags.StringVar(&macaroon, "lnd-macaroon", usualMacaroon, "lnd's macaroon")
 	flags.StringVar(&connectFile, "lndconnect", "", "a file holding an lndconnect:// URI, in place of the three above")
 	flags.StringVar(&instructions, "instructions", "", "operating instructions for the agent")
 	for _, other := range []string{"lnd", "lnd-cert", "lnd-macaroon"} {

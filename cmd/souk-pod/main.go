@@ -27,7 +27,7 @@ func run() int {
 		Long: `A pod finds services on Nostr and pays for them over Lightning, only for work
 that succeeded and only within its owner's limits. It also sells your own.
 
-Start with register, deploy and run.
+Start with run, which sets a pod up in the browser, or with register and deploy.
 
 Exit codes: 0 done, 1 error, 2 bad usage, 3 refused by the owner's gate,
 4 the job failed and cost nothing, 5 the job is still open, 6 paid with no

@@ -30,7 +30,9 @@ the pod's profile and listing. Without --service the pod only buys.`,
 			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
 				return cli.WithExitCode(cli.ExitUsage, errors.New("put -- before the service's command"))
 			}
-			service.Command, service.About = args, settings.About
+			if service.About = settings.About; len(args) > 0 {
+				service.SetCommand(args)
+			}
 			if service.ID != "" || service.URL != "" || len(args) > 0 {
 				settings.Services = []config.Service{service}
 			}
@@ -65,7 +67,7 @@ func register(command *cobra.Command, settings config.Config) error {
 	if setup.IsRegistered(dir) {
 		return fmt.Errorf("%s: %w; edit %s to change the pod, or name another folder with --dir", dir, keys.ErrKeyExists, config.FileName)
 	}
-	if err := settings.Check(); err != nil {
+	if err := setup.Check(dir, settings); err != nil {
 		return err
 	}
 	ask := keys.AskNewPassphrase

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -12,10 +14,13 @@ import (
 
 func runCommand() *cobra.Command {
 	var verbose bool
+	var welcome daemon.Welcome
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Run the pod",
-		Long: `Run the pod until SIGINT or SIGTERM. It then lets running sales finish, and gives
+		Short: "Run the pod, or set one up in the browser",
+		Long: `In a folder with no deployed pod, print a link at which to set one up.
+
+Run the pod until SIGINT or SIGTERM. It then lets running sales finish, and gives
 back every other payment it holds. SIGHUP reloads the services from pod.toml.`,
 		Example: "  souk-pod run",
 		Args:    cobra.NoArgs,
@@ -28,9 +33,15 @@ back every other payment it holds. SIGHUP reloads the services from pod.toml.`,
 			if cli.WantsJSON(command) {
 				handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
 			}
-			return daemon.Run(command.Context(), pod.Options{Dir: podDir(command), Logger: slog.New(handler)})
+			welcome.Invite = func(link string) {
+				_ = cli.Print(command, map[string]string{"setup_url": link}, func(out io.Writer) {
+					fmt.Fprintf(out, "To set this pod up, open\n\n    %s\n\n", link)
+				})
+			}
+			return daemon.Run(command.Context(), pod.Options{Dir: podDir(command), Logger: slog.New(handler)}, welcome)
 		},
 	}
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "also log each step of each job")
+	command.Flags().StringVar(&welcome.APIListen, "api-listen", "", "where a new pod serves its pages, API and MCP (default 127.0.0.1:7450)")
 	return command
 }

@@ -41,6 +41,7 @@ type BarChart struct {
 	Label string // what the chart says, for those who cannot see it
 	Axis  Axis
 	Bars  []Bar
+	Limit Bar // if it has a Label, a line across the bars
 }
 
 // plot holds positions as fractions of the drawing area, from its top left, so
@@ -48,6 +49,7 @@ type BarChart struct {
 type plot struct {
 	Label                            string
 	Rows, Columns, Dots, Line, Boxes []mark
+	Limit                            mark
 }
 
 type mark struct {
@@ -113,12 +115,12 @@ func (c TimeChart) SVG() (template.HTML, error) {
 // SVG draws the chart.
 func (c BarChart) SVG() (template.HTML, error) {
 	const mostLabels = 5 // as many as fit a phone
-	var highest float64
+	highest := c.Limit.Value
 	for _, bar := range c.Bars {
 		highest = max(highest, bar.Value)
 	}
 	axis := c.Axis.fit(highest)
-	drawn := plot{Label: c.Label, Rows: axis.rows()}
+	drawn := plot{Label: c.Label, Rows: axis.rows(), Limit: mark{Y: 1 - c.Limit.Value/axis.Max, Text: c.Limit.Label}}
 	slot, every := 1/float64(len(c.Bars)), (len(c.Bars)+mostLabels-1)/mostLabels
 	for i, bar := range c.Bars {
 		left, height := float64(i)*slot, bar.Value/axis.Max

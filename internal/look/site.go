@@ -28,8 +28,8 @@ type Site struct {
 //
 // Each file is a page, named after the file without its extension, and defines
 // the templates "title" and "main". The file shared.html is no page: it holds
-// what all pages may use, such as the layout's blocks "head", "brand", "nav"
-// and "footer". Pages may call funcs and those of this package's funcs.go.
+// what all pages may use, such as the layout's blocks "head", "home", "brand",
+// "nav" and "footer". Pages may call funcs and those of this package's funcs.go.
 func NewSite(files fs.FS, pattern string, funcs template.FuncMap) *Site {
 	layout := template.Must(template.New("layout.html").Funcs(commonFuncs).Funcs(funcs).ParseFS(templates, "templates/layout.html"))
 	template.Must(layout.ParseFS(files, path.Join(path.Dir(pattern), "shared.html")))

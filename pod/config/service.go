@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/souk-market/souk/internal/tomlfile"
@@ -49,6 +52,18 @@ func (s Service) Listing() protocol.Listing {
 	return protocol.Listing{
 		Service: s.ID, Name: cmp.Or(s.Name, s.ID), About: s.About, Tags: protocol.FoldHashtags(s.Tags),
 		Price: s.Price.Msat, InputSchema: json.RawMessage(s.InputSchema),
+	}
+}
+
+// SetCommand takes a command as it was typed. Without Dir it will run in an empty
+// folder, so the files that it names, such as its script, get their whole paths.
+func (s *Service) SetCommand(words []string) {
+	s.Command = slices.Clone(words)
+	for i, word := range words {
+		isProgramName := i == 0 && filepath.Base(word) == word // which is looked up in PATH
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && s.Dir == "" && !isProgramName {
+			s.Command[i], _ = filepath.Abs(word) // the working folder was just used
+		}
 	}
 }
 

@@ -1,28 +1,23 @@
-// Package daemon runs a deployed pod on its lnd, and serves its API.
+// Package daemon runs a pod on its lnd, and serves its API, its MCP tools and its pages.
+// In a folder that is not ready for that, it first serves the flow that makes it so.
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/souk-market/souk/pod"
-	"github.com/souk-market/souk/pod/api"
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/keys"
-	"github.com/souk-market/souk/pod/mcpserver"
 	"github.com/souk-market/souk/pod/setup"
+	"github.com/souk-market/souk/pod/web"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -47,56 +42,127 @@ func Open(ctx context.Context, options pod.Options) (p *pod.Pod, closeAll func()
 	return p, func() { p.Close(); node.Close() }, nil
 }
 
+// Welcome is how Run treats a folder with no deployed pod.
+type Welcome struct {
+	// APIListen is where a new pod listens, if not at the usual address.
+	APIListen string
+	// Invite shows the owner the link at which to start. It is a secret, so it must reach no log.
+	Invite func(link string)
+}
+
+type daemon struct {
+	options pod.Options
+	door    *web.Door
+	front   *front
+
+	mu       sync.Mutex
+	pod      *pod.Pod
+	closePod func()
+}
+
 // Run serves until ctx ends, and then gives back whatever payments it holds. SIGHUP reloads the services.
-func Run(ctx context.Context, options pod.Options) error {
+func Run(ctx context.Context, options pod.Options, welcome Welcome) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	defer signal.Stop(reload)
-	p, closeAll, err := Open(ctx, options)
-	if err != nil {
+	ctx, fail := context.WithCancelCause(ctx)
+	d := &daemon{options: options, door: web.NewDoor(time.Now), front: newFront(fail), closePod: func() {}}
+	defer func() {
+		fail(nil)
+		d.front.Close()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.closePod()
+	}()
+	if err := d.begin(ctx, welcome); err != nil {
 		return err
 	}
-	defer closeAll()
-	if err := p.Start(ctx); err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", p.Config().APIListen)
-	if err != nil {
-		return fmt.Errorf("serve the API: %w; set another api_listen in %s", err, config.FileName)
-	}
-	log := options.Logger
-	server := &http.Server{Handler: Handler(p, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	log.Info("the pod is running", "npub", protocol.Npub(p.Vault.PubKey()), "api", "http://"+listener.Addr().String())
-
 	for {
 		select {
-		case err := <-failed:
-			return err
 		case <-reload:
-			if err := p.Reload(); err != nil {
-				log.Error("the services stay as they were", "error", err)
-			} else {
-				log.Info("the services were reloaded")
-			}
+			d.withPod(func(p *pod.Pod) {
+				if err := p.Reload(); err != nil {
+					options.Logger.Error("the services stay as they were", "error", err)
+				} else {
+					options.Logger.Info("the services were reloaded")
+				}
+			})
 		case <-ctx.Done():
-			log.Info("stopping once the running sales have ended")
-			p.Drain()
+			d.withPod(func(p *pod.Pod) {
+				options.Logger.Info("stopping once the running sales have ended")
+				p.Drain()
+			})
+			if broken, failed := errors.AsType[failure](context.Cause(ctx)); failed {
+				return broken.error
+			}
 			return nil
 		}
 	}
 }
 
-// Handler is all that a started pod serves on its API address.
-func Handler(p *pod.Pod, log *slog.Logger) http.Handler {
-	routes := http.NewServeMux()
-	api.Register(routes, p, log)
-	routes.Handle("/mcp", mcpserver.Handler("http://"+p.Config().APIListen, p.Vault.CheckAgentToken))
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	p.RegisterMetrics(registry)
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return api.LocalOnly(routes)
+func (d *daemon) withPod(act func(*pod.Pod)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pod != nil {
+		act(d.pod)
+	}
+}
+
+func (d *daemon) begin(ctx context.Context, welcome Welcome) error {
+	dir, vault := d.options.Dir, d.options.Vault
+	settings, err := config.Load(dir)
+	switch {
+	case errors.Is(err, config.ErrMissing):
+		settings = config.Default()
+		if settings.APIListen = cmp.Or(welcome.APIListen, settings.APIListen); !config.IsLoopback(settings.APIListen) {
+			return errors.New("--api-listen must be a loopback address and port, such as 127.0.0.1:7450")
+		}
+	case err != nil:
+		return err
+	case welcome.APIListen != "" && welcome.APIListen != settings.APIListen:
+		return fmt.Errorf("--api-listen is for a new pod; change api_listen in %s instead", config.FileName)
+	case keys.Exists(dir) && vault == nil:
+		if vault, err = keys.Unlock(dir); err != nil {
+			return err
+		}
+	}
+	if vault != nil && setup.IsDeployed(vault) {
+		return d.launch(ctx, vault)
+	}
+	flow := web.NewFirstRun(dir, settings, vault, d.door, func(vault *keys.Vault) error { return d.launch(ctx, vault) })
+	if err := d.front.serve(settings.APIListen, unready(flow)); err != nil {
+		return err
+	}
+	welcome.Invite("http://" + settings.APIListen + flow.Entrance())
+	go func() {
+		if err := flow.Watch(ctx); err != nil {
+			d.front.fail(failure{err})
+		}
+	}()
+	return nil
+}
+
+// launch starts the pod unless it runs. If it fails, it may be tried again.
+func (d *daemon) launch(ctx context.Context, vault *keys.Vault) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pod != nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	options := d.options
+	options.Vault = vault
+	p, closePod, err := Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	if err = p.Start(ctx); err == nil {
+		err = d.front.serve(p.Config().APIListen, routes(p, d.door, options.Logger))
+	}
+	if err != nil {
+		closePod()
+		return err
+	}
+	d.pod, d.closePod = p, closePod
+	options.Logger.Info("the pod is running", "npub", protocol.Npub(vault.PubKey()), "dashboard", "http://"+p.Config().APIListen)
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +42,16 @@ type Deployment struct {
 	Instructions string
 	// Files are where the credentials were read from. Agents that are commands are kept out of them.
 	Files []string
+}
+
+// UsualNode says where an lnd with default settings listens, and keeps its credentials.
+func UsualNode() (address, certPath, macaroonPath string) {
+	home, _ := os.UserHomeDir()
+	folder := filepath.Join(home, ".lnd")
+	if runtime.GOOS == "darwin" {
+		folder = filepath.Join(home, "Library", "Application Support", "Lnd")
+	}
+	return "127.0.0.1:10009", filepath.Join(folder, "tls.cert"), filepath.Join(folder, "data", "chain", "bitcoin", "mainnet", "admin.macaroon")
 }
 
 // ReadCredentials reads lnd's files. certPath is empty for a certificate that a public authority signed.
@@ -152,6 +163,12 @@ func loadNode(vault *keys.Vault) (stored storedNode, err error) {
 		return stored, errors.New("the stored Lightning credentials are in a format that this program does not know; upgrade souk-pod")
 	}
 	return stored, nil
+}
+
+// IsDeployed reports whether the pod has been given a node.
+func IsDeployed(vault *keys.Vault) bool {
+	_, err := loadNode(vault)
+	return !errors.Is(err, ErrNotDeployed)
 }
 
 // Connect returns the deployed node, which need not be up, and what there is to say of its macaroon.

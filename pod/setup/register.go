@@ -22,13 +22,8 @@ func Create(dir string, settings config.Config, passphrase string) (*keys.Vault,
 	if IsRegistered(dir) {
 		return nil, fmt.Errorf("%s: %w", dir, keys.ErrKeyExists)
 	}
-	if err := errors.Join(settings.Check(), keys.CheckNewPassphrase(passphrase)); err != nil {
+	if err := errors.Join(Check(dir, settings), keys.CheckNewPassphrase(passphrase)); err != nil {
 		return nil, err
-	}
-	for _, service := range settings.Services {
-		if _, err := service.Build(settings.Instructions, []string{dir}); err != nil {
-			return nil, fmt.Errorf("service %q: %w", service.ID, err)
-		}
 	}
 	if keys.Exists(dir) {
 		vault, err := keys.Open(dir, passphrase)
@@ -41,6 +36,19 @@ func Create(dir string, settings config.Config, passphrase string) (*keys.Vault,
 		return nil, err
 	}
 	return keys.Create(dir, passphrase)
+}
+
+// Check says why a pod in dir could not run on settings.
+func Check(dir string, settings config.Config) error {
+	if err := settings.Check(); err != nil {
+		return err
+	}
+	for _, service := range settings.Services {
+		if _, err := service.Build(settings.Instructions, []string{dir}); err != nil {
+			return fmt.Errorf("service %q: %w", service.ID, err)
+		}
+	}
+	return nil
 }
 
 // IsRegistered reports whether dir has both a key and settings. A key recovered into an empty folder has none.
