@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	burstSeconds = 5
+	burstSeconds    = 5
+	stepsPerRequest = 1000
 	// remembered is how many addresses, and how many keys, have their recent rate kept.
 	remembered = 1 << 15
 )
@@ -150,6 +151,16 @@ func (v *visitor) charge(verb string, now func() time.Time) error {
 		return nil
 	}
 	return refuse("rate-limited: an address may send %.0f %s a second", float64(limiter.Limit()), what)
+}
+
+// chargeWork counts a large request as several, into debt if need be.
+func (v *visitor) chargeWork(view *store.View, now func() time.Time) {
+	if v.queries == nil {
+		return
+	}
+	for owed := view.Steps() / stepsPerRequest; owed > 0; owed -= v.queries.Burst() {
+		v.queries.ReserveN(now(), min(owed, v.queries.Burst()))
+	}
 }
 
 // checkKey refuses an author who has spent its allowance.

@@ -157,6 +157,18 @@ func TestAnAddressIsLimitedBeforeSignaturesAreChecked(t *testing.T) {
 	c.Publish(feedback(bob))
 }
 
+func TestALargeRequestCountsAsSeveral(t *testing.T) {
+	_, c := start(t, newClock().install, limitedTo(relay.RateLimits{EventsPerAddress: 100, QueriesPerAddress: 1, EventsPerKey: 100, ConnectionsPerAddress: 9}))
+	c.Publish(feedback(alice))
+	wide := tagged("t")
+	for i := range 1000 {
+		wide.Tags["t"] = append(wide.Tags["t"], fmt.Sprint(i))
+	}
+	require.Equal(t, 1, count(t, c, everything, wide, wide, wide))
+	c.Send("COUNT", "s", everything)
+	requirePrefix(t, "rate-limited:", c.Expect("CLOSED", "s").Text(2))
+}
+
 func TestOnlyNewVerifiedEventsCountAgainstAKey(t *testing.T) {
 	clock := newClock()
 	_, c := start(t, clock.install, limitedTo(relay.RateLimits{EventsPerAddress: 100, QueriesPerAddress: 100, EventsPerKey: 1, ConnectionsPerAddress: 9}))

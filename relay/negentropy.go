@@ -92,7 +92,7 @@ func (c *conn) openSync(m *message) error {
 	var refs refSet
 	var refusal error
 	view := r.store.View()
-	defer view.Close()
+	defer c.closeView(view)
 	err := view.Refs(r.closing, store.Compile(m.filters[0]), *c.access.Load(), func(ref store.Ref) bool {
 		refs = append(refs, ref)
 		switch held := r.syncing.Add(1); {

@@ -2,7 +2,7 @@
 //
 // A connection's messages take effect in the order sent. "OK true" means synced to
 // disk. A subscription gets each matching event once, stored or live. A gift wrap
-// goes only to its authenticated recipient, by every route. No client can delay another.
+// goes only to its authenticated recipient, by every route. Nobody waits for a slow reader.
 package relay
 
 import (

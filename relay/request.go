@@ -11,8 +11,12 @@ import (
 	"github.com/souk-market/souk/relay/store"
 )
 
-// maxValuesPerConnection bounds the memory that one connection's filters hold.
-const maxValuesPerConnection = 50_000
+const (
+	// maxValuesPerConnection bounds the memory that one connection's filters hold.
+	maxValuesPerConnection = 50_000
+	// maxSendTime bounds how long a slow client keeps a snapshot, and so the space that it pins.
+	maxSendTime = 2 * time.Minute
+)
 
 // checkFilters tells a client why it would get no gift wraps. Hiding them is the store's work, whatever the filter.
 func (c *conn) checkFilters(m *message) error {
@@ -64,12 +68,17 @@ func (c *conn) subscribe(m *message) error {
 	r.hub.add(sub)
 
 	view := r.store.View()
-	defer view.Close()
+	defer c.closeView(view)
 	if err := c.sendStored(view, sub, m, compiled); err != nil {
 		return err
 	}
 	r.hub.goLive(sub, view.Version())
 	return nil
+}
+
+func (c *conn) closeView(view *store.View) {
+	c.visitor.chargeWork(view, c.relay.opts.Now)
+	view.Close()
 }
 
 func (c *conn) unsubscribe(id string) {
@@ -88,7 +97,7 @@ func (c *conn) sendStored(view *store.View, sub *subscription, m *message, compi
 	if len(compiled) > 1 {
 		sent = map[[32]byte]bool{}
 	}
-	connected := true
+	keepingUp, start := true, c.relay.opts.Now()
 	send := func(record store.Record) bool {
 		if sent != nil {
 			if sent[record.ID()] {
@@ -97,11 +106,11 @@ func (c *conn) sendStored(view *store.View, sub *subscription, m *message, compi
 			sent[record.ID()] = true
 		}
 		if out.add(ws.OpText, sub.prefix, record.JSON(), closeBracket); len(out.bytes) >= writeChunk {
-			connected = c.out.flush(out)
+			keepingUp = c.out.flush(out) && c.relay.opts.Now().Sub(start) < maxSendTime
 		}
-		return connected
+		return keepingUp
 	}
-	for i := 0; i < len(compiled) && connected; i++ {
+	for i := 0; i < len(compiled) && keepingUp; i++ {
 		if m.filters[i].Search != "" {
 			err = c.search(view, m.filters[i], compiled[i], send)
 		} else {
@@ -110,6 +119,9 @@ func (c *conn) sendStored(view *store.View, sub *subscription, m *message, compi
 		if err != nil {
 			return err
 		}
+	}
+	if !keepingUp {
+		return refuse("error: the results were not read within %v; ask for fewer", maxSendTime)
 	}
 	out.add(ws.OpText, reply("EOSE", m.id))
 	c.out.flush(out)
@@ -145,7 +157,7 @@ func (c *conn) count(m *message) error {
 		return err
 	}
 	view := c.relay.store.View()
-	defer view.Close()
+	defer c.closeView(view)
 	count, err := view.Count(c.relay.closing, m.filters, *c.access.Load())
 	if err == nil {
 		c.out.send(fmt.Appendf(openReply("COUNT", m.id), `,{"count":%d}]`, count))

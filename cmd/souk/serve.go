@@ -61,9 +61,11 @@ func serve(ctx context.Context, settings config) (err error) {
 	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, ranker.IsReady)) })
+	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, rl.Store().Failed, ranker.IsReady)) })
 	if admin != nil {
-		tasks.Go(func() error { return serveHTTP(ctx, admin, withHealth(adminHandler(), ranker.IsReady)) })
+		tasks.Go(func() error {
+			return serveHTTP(ctx, admin, withHealth(adminHandler(), rl.Store().Failed, ranker.IsReady))
+		})
 	}
 	tasks.Go(func() error {
 		err := rl.Follow(ctx)
@@ -135,16 +137,18 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 	return nil
 }
 
-// withHealth adds /healthz, which says that the process lives, and /readyz.
-func withHealth(next http.Handler, ready func() bool) http.Handler {
+// withHealth adds /healthz, which fails when only a restart will help, and /readyz.
+func withHealth(next http.Handler, failed, ready func() bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch path := request.URL.Path; {
+		case path != "/readyz" && path != "/healthz":
+			next.ServeHTTP(w, request)
+		case failed():
+			http.Error(w, "storage has failed; see the log", http.StatusServiceUnavailable)
 		case path == "/readyz" && !ready():
 			http.Error(w, "the ranking does not yet cover everything stored", http.StatusServiceUnavailable)
-		case path == "/readyz" || path == "/healthz":
-			_, _ = io.WriteString(w, "ok\n")
 		default:
-			next.ServeHTTP(w, request)
+			_, _ = io.WriteString(w, "ok\n")
 		}
 	})
 }

@@ -83,7 +83,8 @@ func TestWhatACrashLeftInTheJournalIsCutAway(t *testing.T) {
 func TestDamageIsReportedAndNeverServed(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
-	add(t, s, unsigned(7000, 1))
+	event := unsigned(7000, 1)
+	add(t, s, event)
 	require.NoError(t, s.Close())
 	paths, size := segmentFiles(t, dir)
 	content, err := os.ReadFile(paths[0])
@@ -96,6 +97,9 @@ func TestDamageIsReportedAndNeverServed(t *testing.T) {
 	err = view.Query(context.Background(), Compile(nostr.Filter{}), Operator, func(Record) bool { return false })
 	view.Close()
 	require.ErrorContains(t, err, "00000000.events is damaged at byte 0")
+	require.False(t, s.Failed())
+	require.Error(t, s.EventStore().DeleteEvent(context.Background(), event))
+	require.True(t, s.Failed(), "the writer does not build on what it cannot read")
 	require.NoError(t, s.Close())
 
 	require.NoError(t, os.Truncate(paths[0], 10))

@@ -73,6 +73,7 @@ func (v *View) merge(ctx context.Context, f *Filter, access Access, needRecords 
 	if err != nil {
 		return err
 	}
+	v.steps += len(cursors)
 	queue := make(cursorQueue, 0, len(cursors))
 	for i := range cursors {
 		c := &cursors[i]
@@ -95,6 +96,7 @@ func (v *View) merge(ctx context.Context, f *Filter, access Access, needRecords 
 		if steps-found > maxSkipped {
 			return Refusal("blocked: the filter passes over too many events; narrow it")
 		}
+		v.steps++
 		c := queue[0]
 		if c.position.createdAt() < f.since {
 			return nil

@@ -85,6 +85,8 @@ func (b *batch) writeJournal() {
 
 // reclaim moves the live records out of every segment that is half dead, and retires it.
 func (s *Store) reclaim(ctx context.Context) error {
+	s.reclaiming.Lock()
+	defer s.reclaiming.Unlock()
 	view := s.View()
 	segments, err := view.segments()
 	view.Close()

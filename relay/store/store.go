@@ -63,6 +63,8 @@ type Store struct {
 	closed     bool
 	writerDone chan struct{}
 
+	failed     atomic.Bool
+	reclaiming sync.Mutex
 	stopUpkeep context.CancelFunc
 	upkeepDone chan struct{}
 }
@@ -165,6 +167,9 @@ func (s *Store) Close() error {
 	s.snapshots.close()
 	return errors.Join(s.db.Close(), s.journal.close())
 }
+
+// Failed reports whether a storage error has stopped the store from writing.
+func (s *Store) Failed() bool { return s.failed.Load() }
 
 // DiskBytes is the size of the journal and the index's tables.
 func (s *Store) DiskBytes() (total int64) {

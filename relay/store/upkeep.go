@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -14,12 +15,13 @@ import (
 func (s *Store) keepUp(ctx context.Context) {
 	defer close(s.upkeepDone)
 	report := func(task string, err error) {
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrDiskFull) { // that is logged once, when it begins
 			s.opts.Logger.Warn("storage upkeep failed", "task", task, "error", err)
 		}
 	}
 	report("bans", s.settleBans(ctx))
-	everySecond, everyMinute, everyHour := time.Tick(time.Second), time.Tick(time.Minute), time.Tick(time.Hour)
+	report("reclaiming space", s.reclaim(ctx))
+	everySecond, often, everyHour := time.Tick(time.Second), time.Tick(15*time.Second), time.Tick(time.Hour)
 	var swept nostr.Timestamp
 	for {
 		select {
@@ -30,7 +32,7 @@ func (s *Store) keepUp(ctx context.Context) {
 			if now := s.now(); s.sweep(ctx, max(swept-60, 0)) == nil {
 				swept = now
 			}
-		case <-everyMinute:
+		case <-often:
 			report("reclaiming space", s.reclaim(ctx))
 		case <-everyHour:
 			report("expiry", s.sweep(ctx, 0))

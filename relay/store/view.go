@@ -70,6 +70,7 @@ type View struct {
 	txn     *badger.Txn
 	version uint64
 	now     nostr.Timestamp
+	steps   int
 	err     error // ErrClosed, if it was taken too late
 }
 
@@ -88,6 +89,9 @@ func (s *Store) now() nostr.Timestamp { return nostr.Timestamp(s.opts.Now().Unix
 
 // Version numbers the snapshot: it holds the events announced with this version or a lower one.
 func (v *View) Version() uint64 { return v.version }
+
+// Steps is how many index entries the view's queries have looked at.
+func (v *View) Steps() int { return v.steps }
 
 // Close releases the snapshot.
 func (v *View) Close() {

@@ -199,6 +199,7 @@ func (b *batch) take(j job) {
 func (b *batch) fail(err error) {
 	if err != nil && b.failure == nil {
 		b.failure = fmt.Errorf("write to the store: %w", err)
+		b.store.failed.Store(true)
 		b.store.opts.Logger.Error("storage failed; events are refused until the relay is restarted", "error", err)
 	}
 }
