@@ -57,11 +57,12 @@ type Indexer struct {
 	metrics metrics
 	relay   Relay // set before anything is published
 
-	roster  catalog.Roster
-	stock   *catalog.Stock
-	tally   tally
-	reviews inbox // edits of tally
-	offers  inbox // edits of stock
+	roster     catalog.Roster
+	stock      *catalog.Stock
+	publishing sync.Mutex // guards stock
+	tally      tally
+	reviews    inbox // edits of tally
+	offers     inbox // edits of stock
 	// dueUntil is the latest date, in Unix seconds, of a quote that is a little ahead of the clock.
 	dueUntil atomic.Int64
 
@@ -130,7 +131,7 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 	x.relay = relay
 	x.reviews.hold()
 	x.offers.hold()
-	x.Refresh()
+	x.rank()
 
 	var loops sync.WaitGroup
 	loops.Go(func() { repeat(ctx, x.reviews.wake, reviewDelay, x.rank) })
@@ -141,15 +142,12 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 
 // Refresh ranks and publishes what has been added, for an Indexer that is fed
 // by hand in place of Run.
-func (x *Indexer) Refresh() {
-	x.rank()
-	x.publish()
-}
+func (x *Indexer) Refresh() { x.rank() }
 
 const (
 	// The longest that a change should take to show in a large market. In a small one it takes milliseconds.
 	listingDelay = 600 * time.Millisecond
-	reviewDelay  = 3 * time.Second
+	reviewDelay  = 3500 * time.Millisecond
 	// Reviews fade and offers go stale without any event, so a ranking is renewed this often.
 	rankingLife = time.Minute
 	// Untried providers are pointed out if they are among this many best.
@@ -158,12 +156,13 @@ const (
 
 // rank returns how long its result stays good if no review comes or goes.
 func (x *Indexer) rank() time.Duration {
-	defer x.metrics.time("rank", time.Now())
+	started := time.Now()
 	x.reviews.apply()
 	now := x.now()
 	ranking := x.tally.market.Rank(x.anchors, now)
 	x.ranked.Store(&ranked{ranking, x.roster.Tabulate(ranking), sync.OnceValue(func() []catalog.Key { return ranking.WorthTrying(leaders) })})
-	x.offers.wake.ring()
+	x.metrics.time("rank", started)
+	x.publish() // here, so that this loop rests for the indexing that it causes
 	x.signer.wake.ring()
 	if now.Unix() < x.dueUntil.Load() {
 		return time.Second
@@ -172,6 +171,8 @@ func (x *Indexer) rank() time.Duration {
 }
 
 func (x *Indexer) publish() time.Duration {
+	x.publishing.Lock()
+	defer x.publishing.Unlock()
 	defer x.metrics.time("index", time.Now())
 	x.offers.apply()
 	ranked := x.ranked.Load()

@@ -42,7 +42,7 @@ func (x *Indexer) Market() (Market, error) {
 	market := Market{
 		Anchored: scores.Anchored, AsOf: scores.AsOf.Unix(), Network: x.network, Anchors: []string{},
 		Algorithm: reputation.Version, Parameters: reputation.Parameters(), Signer: x.PublicKey(), Cursor: x.pin(scores, beforeAll),
-		Offers: totals.Offers, Providers: totals.Providers, VerifiedReviews: scores.Reviews,
+		Offers: current.catalog.Len(), Providers: totals.Providers, VerifiedReviews: scores.Reviews,
 		MedianPriceSats: totals.MedianPrice.Sats(), Hashtags: totals.Hashtags, WorthTrying: []Result{},
 	}
 	for _, anchor := range x.anchors {

@@ -10,8 +10,11 @@ import (
 // tally keeps the newest review of each payment in the market. Older ones wait
 // behind it, and count again if it is deleted.
 type tally struct {
-	market   reputation.Market
-	counted  map[payment]verdict
+	market reputation.Market
+	// A map of whole verdicts would take twice the memory, as maps leave up to half their slots empty.
+	counted  map[payment]int32 // indexes verdicts
+	verdicts []verdict
+	vacant   []int32
 	replaced map[payment]map[verdict]struct{}
 }
 
@@ -36,22 +39,32 @@ func (v verdict) replaces(other verdict) bool {
 
 func (t *tally) add(review evidenced) {
 	if t.counted == nil {
-		t.counted, t.replaced = map[payment]verdict{}, map[payment]map[verdict]struct{}{}
+		t.counted, t.replaced = map[payment]int32{}, map[payment]map[verdict]struct{}{}
 	}
 	added := review.verdict()
-	if held, ok := t.counted[review.payment]; ok {
-		if held == added {
-			return
-		}
-		if held.replaces(added) {
-			t.setAside(review.payment, added)
-			return
-		}
-		t.setAside(review.payment, held)
-		t.market.Remove(review.with(held))
+	slot, reviewed := t.counted[review.payment]
+	switch {
+	case !reviewed:
+		slot = t.vacancy()
+		t.counted[review.payment] = slot
+	case added.replaces(t.verdicts[slot]):
+		t.setAside(review.payment, t.verdicts[slot])
+		t.market.Remove(review.with(t.verdicts[slot]))
+	default:
+		t.setAside(review.payment, added)
+		return
 	}
-	t.counted[review.payment] = added
+	t.verdicts[slot] = added
 	t.market.Add(review.Review)
+}
+
+func (t *tally) vacancy() (slot int32) {
+	if last := len(t.vacant) - 1; last >= 0 {
+		slot, t.vacant = t.vacant[last], t.vacant[:last]
+		return slot
+	}
+	t.verdicts = append(t.verdicts, verdict{})
+	return int32(len(t.verdicts) - 1)
 }
 
 func (t *tally) setAside(paid payment, older verdict) {
@@ -64,13 +77,15 @@ func (t *tally) setAside(paid payment, older verdict) {
 func (t *tally) remove(review evidenced) {
 	leaving, waiting := review.verdict(), t.replaced[review.payment]
 	delete(waiting, leaving)
-	if t.counted[review.payment] == leaving {
-		delete(t.counted, review.payment)
+	if slot, ok := t.counted[review.payment]; ok && t.verdicts[slot] == leaving {
 		t.market.Remove(review.Review)
 		if next, ok := newest(waiting); ok {
 			delete(waiting, next)
-			t.counted[review.payment] = next
+			t.verdicts[slot] = next
 			t.market.Add(review.with(next))
+		} else {
+			delete(t.counted, review.payment)
+			t.vacant = append(t.vacant, slot)
 		}
 	}
 	if len(waiting) == 0 {

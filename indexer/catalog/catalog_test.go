@@ -74,6 +74,9 @@ func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
 			if stock.Put(offer); n%7 == 0 {
 				stock.Drop(offer)
 			}
+			if indexUnder := rapid.SampledFrom([]*Scores{own, own, own, own, own, nil, nil, other}).Draw(t, "index"); indexUnder != nil {
+				stock.Catalog(indexUnder)
+			}
 		}
 		wanted := words.Draw(t, "words")
 		query := Query{
@@ -127,6 +130,19 @@ func TestDroppingAReplacedOfferLeavesItsSuccessor(t *testing.T) {
 	stock.Put(Offer{ID: [32]byte{2}, Service: "job", Tags: []string{"new"}, Price: 2})
 	stock.Drop(old)
 
-	require.Equal(t, Totals{Offers: 1, Providers: 1, MedianPrice: 2, Hashtags: []Hashtag{{"new", 1}}}, stock.Catalog(scores).Totals())
+	require.Equal(t, Totals{Providers: 1, MedianPrice: 2, Hashtags: []Hashtag{{"new", 1}}}, stock.Catalog(scores).Totals())
 	require.Equal(t, []Hashtag{{"old", 1}}, before.Totals().Hashtags, "a catalogue never changes")
+}
+
+func TestOffersThatComeOneByOneStayInFewSegments(t *testing.T) {
+	var roster Roster
+	stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+	const offers = 2 * exactTotals
+	for n := range offers {
+		stock.Put(Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-"})
+		require.LessOrEqual(t, len(stock.Catalog(scores).segments), 12)
+	}
+	c := stock.Catalog(scores)
+	require.Len(t, c.Find(Query{Limit: 2 * offers}, scores), offers)
+	require.InEpsilon(t, offers, c.Totals().Providers, 0.01)
 }

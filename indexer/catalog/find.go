@@ -50,43 +50,27 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	if q.Limit <= 0 || (len(wanted) == 0 && strings.TrimSpace(q.Text) != "") {
 		return nil
 	}
-	s := search{Query: q, catalog: c, scores: scores, best: make([]Match, 0, min(q.Limit, len(c.rows), 128))}
+	s := search{Query: q, catalog: c, scores: scores, best: make([]Match, 0, min(q.Limit, c.size, 128))}
+	// Every match has at least one term of each condition.
+	conditions := [][]term{termsOf(q.AnyTag, tagTerm), termsOf(q.Providers, providerTerm)}
+	for _, tag := range q.AllTags {
+		conditions = append(conditions, []term{tagTerm(tag)})
+	}
 	for _, word := range wanted {
-		s.needles = append(s.needles, words.Needle(word))
+		conditions, s.needles = append(conditions, []term{wordTerm(word)}), append(s.needles, words.Needle(word))
 	}
-	terms := c.narrowest(q, wanted)
-	if terms == nil {
-		s.scan(len(c.rows), func(i int) *row { return &c.rows[i] })
-	}
-	for _, t := range terms {
-		postings := c.candidates(t)
-		s.scan(len(postings), func(i int) *row { return &c.rows[postings[i]] })
+
+	for _, segment := range c.segments {
+		terms := segment.narrowest(conditions)
+		if terms == nil {
+			s.scan(len(segment.rows), func(i int) *row { return &segment.rows[i] })
+		}
+		for _, t := range terms {
+			postings := segment.candidates(t)
+			s.scan(len(postings), func(i int) *row { return &segment.rows[postings[i]] })
+		}
 	}
 	return s.best
-}
-
-// narrowest returns the terms of the condition that leaves the fewest
-// candidates. Every match has at least one of them.
-func (c *Catalog) narrowest(q Query, wanted []string) (best []term) {
-	fewest := len(c.rows)
-	consider := func(terms ...term) {
-		size := 0
-		for _, t := range terms {
-			size += len(c.candidates(t))
-		}
-		if len(terms) > 0 && size < fewest {
-			best, fewest = terms, size
-		}
-	}
-	for _, tag := range q.AllTags {
-		consider(tagTerm(tag))
-	}
-	for _, word := range wanted {
-		consider(wordTerm(word))
-	}
-	consider(termsOf(q.AnyTag, tagTerm)...)
-	consider(termsOf(q.Providers, providerTerm)...)
-	return best
 }
 
 func termsOf[T comparable](set Set[T], termOf func(T) term) (terms []term) {
@@ -104,7 +88,7 @@ type search struct {
 	best    []Match // in order, at most Limit
 }
 
-// scan weighs n rows, given in the catalogue's order.
+// scan weighs n rows, given in their segment's order.
 func (s *search) scan(n int, rowAt func(int) *row) {
 	inOrder := s.scores == s.catalog.scores
 	first := 0
@@ -140,7 +124,7 @@ func (s *search) matches(e *entry) bool {
 			return false
 		}
 	}
-	return (len(s.AnyTag) == 0 || slices.ContainsFunc(e.Tags, s.AnyTag.Admits)) &&
+	return s.catalog.has(e) && (len(s.AnyTag) == 0 || slices.ContainsFunc(e.Tags, s.AnyTag.Admits)) &&
 		s.Providers.Admits(e.Provider) && (s.Accept == nil || s.Accept(&e.Offer))
 }
 

@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/souk-market/souk/internal/words"
 	"github.com/souk-market/souk/protocol"
@@ -36,18 +37,25 @@ func (o *Offer) Address() protocol.Address {
 	return protocol.Address{Provider: hex.EncodeToString(o.Provider[:]), Service: o.Service}
 }
 
+// lot stands for the address, and breaks ties the same way on every node.
+func (o *Offer) lot() uint64 {
+	sum := sha256.Sum256(append(o.Provider[:], o.Service...))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
 // entry is an offer prepared for searching.
 type entry struct {
 	Offer
 	seller uint32 // the provider's number in the roster
-	lot    uint64 // breaks ties, the same way on every node
+	lot    uint64
 	text   string // as words.OfferText gives it
 	terms  []term
+	// dropped is the number of the change that took it out of stock, or zero.
+	dropped atomic.Uint64
 }
 
-func newEntry(offer Offer, seller uint32) *entry {
-	lot := sha256.Sum256(append(offer.Provider[:], offer.Service...))
-	e := &entry{Offer: offer, seller: seller, lot: binary.BigEndian.Uint64(lot[:])}
+func newEntry(offer Offer, lot uint64, seller uint32) *entry {
+	e := &entry{Offer: offer, seller: seller, lot: lot}
 	e.text = words.OfferText(protocol.Listing{Service: offer.Service, Name: offer.Name, About: offer.About, Tags: offer.Tags})
 
 	terms := append(make([]term, 0, 64), providerTerm(offer.Provider))

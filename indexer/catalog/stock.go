@@ -1,21 +1,22 @@
 package catalog
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
 
-// Stock is the changing set of offers. It is for one goroutine.
+// Stock is the changing set of offers. It is for one goroutine at a time.
 type Stock struct {
 	roster   *Roster
-	entries  map[address]*entry
-	nameless map[address]struct{} // offers that go by their provider's name
+	entries  map[uint64]*entry   // by lot
+	nameless map[uint64]struct{} // offers that go by their provider's name
 	profiles map[Key]Profile
-	changed  bool
 	renamed  bool
-	latest   *Catalog
-}
 
-type address struct {
-	provider Key
-	service  string
+	latest  *Catalog
+	added   []*entry // since latest
+	changes uint64   // counts every offer that came or went
 }
 
 // Profile is the name that a key goes by.
@@ -26,31 +27,37 @@ type Profile struct {
 
 // NewStock returns an empty stock. Its catalogues need Scores from the same roster.
 func NewStock(roster *Roster) *Stock {
-	return &Stock{roster: roster, entries: map[address]*entry{}, nameless: map[address]struct{}{}, profiles: map[Key]Profile{}}
+	return &Stock{
+		roster: roster, latest: new(Catalog),
+		entries: map[uint64]*entry{}, nameless: map[uint64]struct{}{}, profiles: map[Key]Profile{},
+	}
 }
 
 // Put adds an offer, in place of any other at its address.
 func (s *Stock) Put(offer Offer) {
-	at := address{offer.Provider, offer.Service}
-	s.remove(at) // or the map's key would keep the old offer's text alive
+	lot := offer.lot()
+	s.remove(lot)
 	if offer.Name == "" {
-		s.nameless[at], offer.Name = struct{}{}, s.nameFor(at)
+		s.nameless[lot], offer.Name = struct{}{}, s.nameFor(&offer)
 	}
-	s.entries[at] = newEntry(offer, s.roster.number(offer.Provider))
+	e := newEntry(offer, lot, s.roster.number(offer.Provider))
+	s.entries[lot], s.added = e, append(s.added, e)
 }
 
 // Drop removes an offer, unless another has taken its place.
 func (s *Stock) Drop(offer Offer) {
-	at := address{offer.Provider, offer.Service}
-	if held, ok := s.entries[at]; ok && held.ID == offer.ID {
-		s.remove(at)
+	if held, ok := s.entries[offer.lot()]; ok && held.ID == offer.ID {
+		s.remove(held.lot)
 	}
 }
 
-func (s *Stock) remove(at address) {
-	delete(s.entries, at)
-	delete(s.nameless, at)
-	s.changed = true
+func (s *Stock) remove(lot uint64) {
+	s.changes++
+	if held, ok := s.entries[lot]; ok {
+		held.dropped.Store(s.changes)
+		delete(s.entries, lot)
+		delete(s.nameless, lot)
+	}
 }
 
 // PutProfile names those of a provider's offers that have no name of their own.
@@ -66,26 +73,45 @@ func (s *Stock) DropProfile(provider Key, profile Profile) {
 	}
 }
 
-func (s *Stock) nameFor(at address) string { return cmp.Or(s.profiles[at.provider].Name, at.service) }
+func (s *Stock) nameFor(offer *Offer) string {
+	return cmp.Or(s.profiles[offer.Provider].Name, offer.Service)
+}
+
+func (s *Stock) rename() {
+	for lot := range s.nameless {
+		if offer := s.entries[lot].Offer; offer.Name != s.nameFor(&offer) {
+			offer.Name = ""
+			s.Put(offer)
+		}
+	}
+	s.renamed = false
+}
 
 // Catalog indexes the stock as it is now, in the order of scores.
+//
+// New scores mean indexing every offer again. Otherwise the new offers get a
+// segment of their own, which takes in those before it that are not much
+// larger. So segments stay few, and each offer is indexed only a few times.
 func (s *Stock) Catalog(scores *Scores) *Catalog {
 	if s.renamed {
 		s.rename()
 	}
-	if s.changed || s.latest == nil || s.latest.scores != scores {
-		s.latest, s.changed = newCatalog(s.entries, scores), false
+	before := s.latest
+	if before.scores == scores && before.changes == s.changes {
+		return before
 	}
-	return s.latest
-}
-
-func (s *Stock) rename() {
-	for at := range s.nameless {
-		if held, name := s.entries[at], s.nameFor(at); held.Name != name {
-			offer := held.Offer
-			offer.Name = name
-			s.entries[at], s.changed = newEntry(offer, held.seller), true
-		}
+	c := &Catalog{scores: scores, changes: s.changes, size: len(s.entries)}
+	entries, kept := slices.DeleteFunc(s.added, func(e *entry) bool { return !c.has(e) }), before.segments
+	for len(kept) > 0 && (before.scores != scores || len(kept[len(kept)-1].rows) <= 2*len(entries)) {
+		entries, kept = slices.AppendSeq(entries, c.entriesIn(kept[len(kept)-1:])), kept[:len(kept)-1]
 	}
-	s.renamed = false
+	if c.segments = slices.Clone(kept); len(entries) > 0 {
+		c.segments = append(c.segments, newSegment(entries, scores))
+	}
+	c.totals, c.countedAt = sync.OnceValue(c.count), s.changes
+	if before.scores == scores && c.size > exactTotals && s.changes-before.countedAt < uint64(c.size/100) {
+		c.totals, c.countedAt = before.totals, before.countedAt
+	}
+	s.latest, s.added = c, nil
+	return c
 }

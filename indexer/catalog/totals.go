@@ -12,13 +12,15 @@ const (
 	mostHashtags = 24
 	// Hashtags are picked from the best offers only, so that a flood of listings cannot crowd them out.
 	hashtagSample = 1000
+	// A larger catalogue is counted again only when one offer in a hundred, or the ranking, has changed.
+	exactTotals = 2000
 )
 
 // Totals describe a whole catalogue.
 type Totals struct {
-	Offers, Providers int
-	MedianPrice       protocol.Msat
-	Hashtags          []Hashtag // the most used first
+	Providers   int
+	MedianPrice protocol.Msat
+	Hashtags    []Hashtag // the most used first
 }
 
 // Hashtag says how many offers carry a hashtag.
@@ -31,37 +33,35 @@ type Hashtag struct {
 func (c *Catalog) Totals() Totals { return c.totals() }
 
 func (c *Catalog) count() Totals {
-	totals := Totals{Offers: len(c.rows), Hashtags: c.hashtags()}
-	if len(c.rows) == 0 {
-		return totals
+	totals, places := Totals{Hashtags: []Hashtag{}}, map[string]int{}
+	for i, tag := range c.popularTags() {
+		totals.Hashtags, places[tag] = append(totals.Hashtags, Hashtag{Tag: tag}), i
 	}
-	prices, sellers := make([]protocol.Msat, len(c.rows)), make([]uint32, len(c.rows))
-	for i := range c.rows {
-		prices[i], sellers[i] = c.rows[i].price, c.rows[i].seller
+	prices, sellers := make([]protocol.Msat, 0, c.size), make([]uint32, 0, c.size)
+	for e := range c.entriesIn(c.segments) {
+		prices, sellers = append(prices, e.Price), append(sellers, e.seller)
+		for _, tag := range e.Tags {
+			if i, popular := places[tag]; popular {
+				totals.Hashtags[i].Offers++
+			}
+		}
 	}
 	slices.Sort(prices)
 	slices.Sort(sellers)
-	totals.MedianPrice, totals.Providers = prices[(len(prices)-1)/2], len(slices.Compact(sellers))
+	slices.SortStableFunc(totals.Hashtags, func(a, b Hashtag) int { return b.Offers - a.Offers })
+	if c.size > 0 {
+		totals.MedianPrice, totals.Providers = prices[(c.size-1)/2], len(slices.Compact(sellers))
+	}
 	return totals
 }
 
-func (c *Catalog) hashtags() []Hashtag {
+func (c *Catalog) popularTags() []string {
 	uses := map[string]int{}
-	for _, r := range c.rows[:min(len(c.rows), hashtagSample)] {
-		for _, tag := range r.entry.Tags {
+	for _, offer := range c.Find(Query{Limit: hashtagSample}, c.scores) {
+		for _, tag := range offer.Tags {
 			uses[tag]++
 		}
 	}
 	tags := slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
-	hashtags := make([]Hashtag, min(len(tags), mostHashtags))
-	for i := range hashtags {
-		hashtags[i].Tag = tags[i]
-		for _, at := range slices.Compact(slices.Clone(c.candidates(tagTerm(tags[i])))) {
-			if slices.Contains(c.rows[at].entry.Tags, tags[i]) {
-				hashtags[i].Offers++
-			}
-		}
-	}
-	slices.SortStableFunc(hashtags, func(a, b Hashtag) int { return b.Offers - a.Offers })
-	return hashtags
+	return tags[:min(len(tags), mostHashtags)]
 }

@@ -5,6 +5,7 @@ package words
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -79,7 +80,7 @@ func fold(text string) string {
 			if class != previous || class == sign {
 				words = append(words, ' ')
 			}
-			words = append(words, string(r)...)
+			words = utf8.AppendRune(words, r)
 		}
 		previous = class
 	}

@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/souk-market/souk/protocol"
+)
+
+// segment is an index of some entries, in the order of one table of scores. It never changes.
+type segment struct {
+	rows []row // best first
+
+	// The entries with a term are among postings[starts[b]:starts[b+1]], where b is
+	// the term's bucket. Postings are indexes into rows, rising within a bucket.
+	starts, postings []uint32
+}
+
+// row holds all that ordering needs, so that a scan seldom follows the pointer.
+type row struct {
+	score     float64
+	price     protocol.Msat
+	lot       uint64
+	published int64
+	seller    uint32
+	stale     bool
+	entry     *entry
+}
+
+func (r *row) place() Place { return Place{r.stale, r.score, r.price, r.lot} }
+
+func (r *row) placeUnder(scores *Scores) Place {
+	score, _ := scores.of(r.seller)
+	return Place{scores.isStale(r.published), score, r.price, r.lot}
+}
+
+func newSegment(entries []*entry, scores *Scores) *segment {
+	s := &segment{rows: make([]row, len(entries)), starts: make([]uint32, 1<<bits.Len(uint(len(entries)))+1)}
+	for i, e := range entries {
+		score, _ := scores.of(e.seller)
+		s.rows[i] = row{score, e.Price, e.lot, e.Published, e.seller, scores.isStale(e.Published), e}
+		for _, t := range e.terms {
+			s.starts[s.bucket(t)]++
+		}
+	}
+	slices.SortFunc(s.rows, func(a, b row) int { return a.place().Compare(b.place()) })
+
+	// A counting sort: filling from the back moves each bucket's mark from its end to its start.
+	var end uint32
+	for b, size := range s.starts {
+		end += size
+		s.starts[b] = end
+	}
+	s.postings = make([]uint32, end)
+	for i := len(s.rows) - 1; i >= 0; i-- {
+		for _, t := range s.rows[i].entry.terms {
+			start := &s.starts[s.bucket(t)]
+			*start--
+			s.postings[*start] = uint32(i)
+		}
+	}
+	return s
+}
+
+func (s *segment) bucket(t term) int { return int(t) & (len(s.starts) - 2) }
+
+func (s *segment) candidates(t term) []uint32 {
+	b := s.bucket(t)
+	return s.postings[s.starts[b]:s.starts[b+1]]
+}
+
+// narrowest picks the condition that leaves the fewest candidates, or nil if none leaves out any.
+func (s *segment) narrowest(conditions [][]term) (best []term) {
+	fewest := len(s.rows)
+	for _, terms := range conditions {
+		size := 0
+		for _, t := range terms {
+			size += len(s.candidates(t))
+		}
+		if len(terms) > 0 && size < fewest {
+			best, fewest = terms, size
+		}
+	}
+	return best
+}
