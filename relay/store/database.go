@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // ErrInUse means that another process has the store open.
@@ -35,6 +37,9 @@ func openDatabase(dir string, log *slog.Logger) (_ *database, err error) {
 	}
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, ErrInUse)
+	}
+	if freeDisk(dir) < flushRoom {
+		return nil, fmt.Errorf("the disk is full; free at least %d MiB", flushRoom>>20)
 	}
 	if err := removeEmptyLogs(dir); err != nil {
 		return nil, err
@@ -67,7 +72,26 @@ func removeEmptyLogs(dir string) error {
 	return err
 }
 
-func (d *database) Close() error { return errors.Join(d.DB.Close(), d.lock.Close()) }
+// Close leaves Badger as it is on a full disk, where writing out its memtable would end the process.
+func (d *database) Close() error {
+	if freeDisk(d.Opts().Dir) < flushRoom {
+		return errors.New("the disk is full, so the index was left open; nothing is lost")
+	}
+	return errors.Join(d.DB.Close(), d.lock.Close())
+}
+
+// flushRoom is the space that Badger needs to open or close.
+const flushRoom = 3 * memTableBytes
+
+// freeDisk must be asked before Badger writes, which it does through
+// memory maps, where a full disk is a fatal signal rather than an error.
+func freeDisk(dir string) uint64 {
+	var stat unix.Statfs_t
+	if unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
+		return math.MaxUint64 // some file systems cannot say
+	}
+	return uint64(stat.Bavail) * uint64(stat.Bsize) //nolint:unconvert // the fields' types differ between systems
+}
 
 // badgerLog passes on Badger's warnings and errors.
 type badgerLog struct{ log *slog.Logger }

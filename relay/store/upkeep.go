@@ -3,12 +3,10 @@ package store
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
-	"golang.org/x/sys/unix"
 )
 
 // keepUp removes expired events, which readers already pass over, reclaims space, and keeps bans and events in step.
@@ -83,13 +81,8 @@ func inChunks[T any](ctx context.Context, s *Store, items []T, apply func(*batch
 	return nil
 }
 
-// measureDisk looks before each batch, because Badger writes through
-// memory maps, where a full disk is a fatal signal rather than an error.
 func (b *batch) measureDisk() {
-	free := uint64(math.MaxUint64)
-	if stat := new(unix.Statfs_t); unix.Statfs(b.store.journal.dir, stat) == nil && stat.Blocks > 0 { // some file systems cannot say
-		free = uint64(stat.Bavail) * uint64(stat.Bsize) //nolint:unconvert // the fields' types differ between systems
-	}
+	free := freeDisk(b.store.journal.dir)
 	if least := b.store.opts.MinFreeDisk; free < least && b.freeDisk >= least {
 		b.store.opts.Logger.Error("the disk is nearly full; new events are refused until space is freed", "free_bytes", free, "min_free_bytes", least)
 	}

@@ -43,7 +43,7 @@ const (
 	ErrDeleted    Refusal = "blocked: this event was deleted at its owner's request"
 	ErrBanned     Refusal = "blocked: the operator has banned this event or its author"
 	ErrExpired    Refusal = "invalid: this event has expired"
-	ErrDiskFull   Refusal = "error: the relay's disk is full; try another relay"
+	ErrDiskFull   Refusal = "error: the relay's disk is full"
 	ErrClosed     Refusal = "error: the relay is shutting down"
 )
 
