@@ -13,12 +13,13 @@ const (
 	seeds       = 20 // buyers who stand in for anchors where there are none
 	anchorVoice = 3  // other buyers have at most 1
 
-	wellAnchored  = 12 // liked providers
-	maxLeftOut    = 3  // of the providers that vouch for a buyer
-	likedLeeway   = 8  // how far a liked provider's revenue may outgrow its credit
-	maxGain       = 8  // standing that a provider hands out, per unit of credit
-	broadShopper  = 15 // providers
-	witnessQuorum = 12
+	wellAnchored  = 12    // liked providers
+	maxLeftOut    = 3     // of the providers that vouch for a buyer
+	likedLeeway   = 8     // how far a liked provider's revenue may outgrow its credit
+	maxGain       = 8     // standing that a provider hands out, per unit of credit
+	broadShopper  = 15    // providers
+	witnessQuorum = 12    // jobs
+	tokenPayment  = 0.2   // jobs; a smaller payment makes no witness
 	hearsayWeight = 0.004 // too little to change a Rank
 
 	maxBacking    = 100 // jobs, for one buyer
@@ -48,8 +49,9 @@ func Parameters() map[string]float64 {
 		"half_life_days": halfLifeDays, "recent_half_life_days": recentHalfLifeDays, "max_jobs": maxJobs,
 		"seeds": seeds, "anchor_voice": anchorVoice,
 		"well_anchored": wellAnchored, "max_left_out": maxLeftOut, "liked_leeway": likedLeeway, "max_gain": maxGain,
-		"broad_shopper": broadShopper, "witness_quorum": witnessQuorum, "hearsay_weight": hearsayWeight,
-		"max_backing": maxBacking, "min_proof": minProof, "proof_buyers": proofBuyers, "anchor_backing": anchorBacking,
+		"broad_shopper": broadShopper, "witness_quorum": witnessQuorum, "token_payment": tokenPayment,
+		"hearsay_weight": hearsayWeight,
+		"max_backing":    maxBacking, "min_proof": minProof, "proof_buyers": proofBuyers, "anchor_backing": anchorBacking,
 		"dissent_rounds": dissentRounds, "free_dissent": freeDissent, "dissent_per_job": dissentPerJob,
 		"unreviewed": unreviewed, "doubt": doubt, "anchor_slack": anchorSlack, "money_slack": moneySlack,
 		"recent_slack": recentSlack, "recent_backing": recentBacking,

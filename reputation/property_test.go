@@ -184,5 +184,5 @@ func TestScoresOfThisVersionAreFixed(t *testing.T) {
 	}
 	_, err := fmt.Fprint(digest, Parameters())
 	require.NoError(t, err)
-	require.Equal(t, "1 ef48b5c91dac6d34", fmt.Sprintf("%s %.8x", Version, digest.Sum(nil)))
+	require.Equal(t, "1 af399705b547ff26", fmt.Sprintf("%s %.8x", Version, digest.Sum(nil)))
 }

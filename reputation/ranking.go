@@ -27,7 +27,7 @@ type Ranking struct {
 	*snapshot
 	anchors []uint32 // the operator's, by number
 	trust   *trust
-	hearsay *trust  // breaks ties when trust cannot spread; usually nil
+	hearsay *trust  // breaks ties in a young market; usually nil
 	lowest  float64 // in a young market, the lowest score among the liked providers
 	scores  []Score // by file
 }

@@ -17,7 +17,7 @@ var boundSentences = map[Bound]string{
 	BoundAnchors:    "The score is lower, because anchors who bought from it rated it much worse than other buyers did.",
 	BoundViewer:     "The score is lower, because the viewer bought from it and rated it much worse than other buyers did.",
 	BoundYoung:      "The market is too young to check that praise, so it stays below the providers that an anchor has bought from and liked.",
-	BoundHearsay:    "It has the rank that every provider starts with. Customers of the one provider that the anchors liked have reviewed it, and their word only breaks ties.",
+	BoundHearsay:    "It has the rank that every provider starts with. Customers of the few providers that the anchors liked have reviewed it, but their word cannot be checked and only breaks ties.",
 }
 
 func (r *Ranking) summary(x Explanation, v verdict, postdated int) []string {

@@ -35,8 +35,8 @@ func (b *buyer) voice() float64 {
 	return mul(float64(min(1, b.standing)), float64(b.heed))
 }
 
-// trustFrom spreads trust from the anchors. One liked provider alone can name
-// any customers it pleases, so what follows from its word is only hearsay.
+// trustFrom spreads trust from the anchors. A provider can name any customers
+// it pleases, so what follows from its word alone is only hearsay.
 func (s *snapshot) trustFrom(from roots) (t, hearsay *trust) {
 	t = &trust{anchored: from.anchored, buyers: make([]buyer, len(s.buyers)), proof: minProof}
 	for _, a := range from.anchors {
@@ -47,21 +47,20 @@ func (s *snapshot) trustFrom(from roots) (t, hearsay *trust) {
 	}
 	likes := t.findLiked(s)
 	t.leftOut = min(maxLeftOut, 1+len(t.liked)/wellAnchored)
-	switch {
-	case len(t.liked) >= wellAnchored:
+	if len(t.liked) >= wellAnchored {
 		t.spread(s, likes, t.leftOut, false)
-	case len(t.liked) > 1:
-		witnesses, most := t.witnesses(s)
-		t.young = witnesses-most < witnessQuorum
+		return t, nil
+	}
+	witnesses, most := t.witnesses(s)
+	t.young = witnesses-most < witnessQuorum
+	if t.young && witnesses > 0 {
+		heard := *t
+		heard.buyers = slices.Clone(t.buyers)
+		heard.spread(s, likes, 0, true)
+		hearsay = &heard
+	}
+	if len(t.liked) > t.leftOut {
 		t.spread(s, likes, t.leftOut, !t.young)
-	case len(t.liked) == 1:
-		t.young = true
-		if witnesses, _ := t.witnesses(s); witnesses >= witnessQuorum {
-			heard := *t
-			heard.buyers = slices.Clone(t.buyers)
-			heard.spread(s, likes, 0, true)
-			hearsay = &heard
-		}
 	}
 	return t, hearsay
 }
@@ -94,9 +93,9 @@ func (t *trust) findLiked(s *snapshot) map[uint32]float64 {
 // one anchor cannot drown the others by liking everything.
 func say(likes float64) float64 { return min(wellAnchored, likes) }
 
-// witnesses counts the liked providers' customers who shop widely, in total
-// and at the provider with the most. They show that there is a large market
-// around a few liked providers. One who paid less than an anchor counts far less.
+// witnesses counts the jobs that the liked providers sold to buyers who shop
+// widely, in total and at the provider with the most. They show that there is a
+// large market around a few liked providers. A job is what an anchor paid there.
 func (t *trust) witnesses(s *snapshot) (total, most float64) {
 	for _, f := range t.liked {
 		var price, n float64
@@ -106,9 +105,9 @@ func (t *trust) witnesses(s *snapshot) (total, most float64) {
 			}
 		}
 		for _, p := range f.pairs {
-			if !t.buyers[p.buyer].anchor && s.habits[p.buyer].providers >= broadShopper {
-				paid := min(1, p.spent/price)
-				n += mul(paid, paid)
+			jobs := p.price() * max(1, p.jobs) / price
+			if !t.buyers[p.buyer].anchor && s.habits[p.buyer].providers >= broadShopper && jobs >= tokenPayment {
+				n += min(maxJobs, jobs)
 			}
 		}
 		total, most = total+n, max(most, n)
