@@ -13,12 +13,13 @@ import (
 	"testing"
 	"time"
 
+	seccomp "github.com/elastic/go-seccomp-bpf"
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/pod/agent"
 )
 
-// The test binary also plays a pod that gets killed, and an agent that dials.
+// The test binary also plays a pod that gets killed, one without Landlock, and an agent that dials.
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "play-pod":
@@ -27,6 +28,14 @@ func TestMain(m *testing.M) {
 			_, err = worker.Run(context.Background(), agent.Job{})
 		}
 		fmt.Println(err)
+	case "play-old-kernel":
+		noLandlock := seccomp.SyscallGroup{Names: []string{"landlock_create_ruleset"}, Action: seccomp.ActionErrno}
+		err := seccomp.LoadFilter(seccomp.Filter{NoNewPrivs: true, Flag: seccomp.FilterFlagTSync,
+			Policy: seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{noLandlock}}})
+		if err == nil {
+			_, err = agent.Command([]string{"true"}, agent.Confinement{})
+		}
+		fmt.Print(err)
 	case "play-dialer":
 		_, err := net.Dial(os.Args[1], os.Args[2])
 		fmt.Print(err)
@@ -74,6 +83,14 @@ func TestCommandFailures(t *testing.T) {
 	pod := t.TempDir()
 	_, err = agent.Command([]string{"sh"}, agent.Confinement{Dir: pod, Hidden: []string{pod}})
 	require.ErrorContains(t, err, "must not read")
+}
+
+func TestCommandIsRefusedWhereItCannotBeConfined(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	output, err := exec.CommandContext(t.Context(), self, "play-old-kernel").Output()
+	require.NoError(t, err)
+	require.Regexp(t, "with Landlock enabled.*under another OS user", string(output))
 }
 
 func TestCommandCannotReachThePod(t *testing.T) {

@@ -52,10 +52,14 @@ func TestHTTPAgentGetsTheJob(t *testing.T) {
 
 func TestHTTPAgentFailsOnceAndIsNotAskedAgain(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
-		`500: "out of ink"`: func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "out of ink", 500) },
-		"307":               func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/again", 307) },
-		"call the agent":    func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"unexpected EOF":    func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") },
+		`500: "out of ink"`: func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "out of ink", http.StatusInternalServerError)
+		},
+		"307": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/again", http.StatusTemporaryRedirect)
+		},
+		"call the agent": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"unexpected EOF": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") },
 		"larger than 4 MiB": func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, strings.Repeat("x", agent.MaxOutput+1))
 		},

@@ -120,7 +120,7 @@ func TestNoSecretIsStoredOrPrintedInTheClear(t *testing.T) {
 	slog.New(slog.NewJSONHandler(&seen, nil)).Info("open", "vault", vault, "holder", holder)
 	raw := vault.secretKey()
 	for _, secret := range []string{
-		vault.SecretKey(), vault.Nsec(), string(raw), strings.Trim(fmt.Sprint(raw), "[]"),
+		vault.SecretKey(), vault.Nsec(), string(raw), strings.Trim(fmt.Sprintf("%d", raw), "[]"),
 		passphrase, credential, unlockKey, vault.AgentToken(), "the macaroon",
 	} {
 		require.NotContains(t, seen.String(), secret)
@@ -239,4 +239,30 @@ func TestDamagedKeyFilesAreNamed(t *testing.T) {
 		_, err = Open(dir, passphrase)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+// The fixture's secret key is the number 1.
+func TestVersion1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
+	shares, err := os.ReadFile(filepath.Join(dir, "shares.txt"))
+	require.NoError(t, err)
+	withStdin(t, string(shares))
+	recovered, err := AskRecovery()
+	require.NoError(t, err)
+
+	vault, err := Open(dir, passphrase)
+	require.NoError(t, err)
+	require.Equal(t, vault.SecretKey(), recovered)
+	secret, err := vault.Get("example")
+	require.NoError(t, err)
+	require.Equal(t, "kept", string(secret))
+	credential, err := OwnerCredential(dir, passphrase)
+	require.NoError(t, err)
+	require.True(t, vault.CheckPassphrase(credential))
+
+	withStdin(t, strings.ToUpper(vault.Nsec())+"\r\n")
+	recovered, err = AskRecovery()
+	require.NoError(t, err)
+	require.Equal(t, vault.SecretKey(), recovered)
 }

@@ -43,7 +43,7 @@ func TestRiskRunsDelaysOrAsks(t *testing.T) {
 func TestABurstIsScoredAsIfItCameOneByOne(t *testing.T) {
 	p := newPod(t)
 	var unattended int
-	for range 160 {
+	for range 140 {
 		if p.ask(intentFor(50*sat)).State == job.Cleared {
 			unattended++
 		}

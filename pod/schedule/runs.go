@@ -98,10 +98,10 @@ func (s *Scheduler) Retry(ctx context.Context, id int64) error {
 // ended notes a job that is over. Only now is it safe to take a new key.
 func (r *Run) ended(j job.Job, now time.Time) {
 	r.nonce, r.JobID = rand.Text(), j.ID
-	switch {
-	case j.State == job.Delivered:
+	switch j.State {
+	case job.Delivered:
 		r.State, r.Attempts, r.Next, r.Problem = Done, r.Attempts+1, time.Time{}, ""
-	case j.State == job.Undelivered:
+	case job.Undelivered:
 		r.failed("paid, but "+j.Reason, false, now)
 	default: // asking the gate or the owner again would be nagging
 		r.failed(j.Reason, j.State != job.Refused && j.Cause != job.CauseGate, now)

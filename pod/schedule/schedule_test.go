@@ -25,8 +25,8 @@ var (
 	cancelled   = []job.Event{job.Allowed, job.Reserved, job.Failed}
 	refused     = []job.Event{job.Denied}
 
-	hourly = schedule.Schedule{
-		Name: "news", Cron: "0 * * * *", TimeZone: "UTC", MaxPrice: protocol.Amount{Msat: 50 * protocol.Sat},
+	often = schedule.Schedule{
+		Name: "news", Cron: "*/10 * * * *", TimeZone: "UTC", MaxPrice: protocol.Amount{Msat: 50 * protocol.Sat},
 		Address: "31990:" + strings.Repeat("a", 64) + ":news",
 	}
 )
@@ -52,7 +52,7 @@ func withPod(t *testing.T, test func(*pod)) {
 		p := &pod{t: t, ledger: l, fate: delivered}
 		p.start()
 		defer func() { p.stop() }()
-		_, err = p.Add(t.Context(), hourly, []byte("today"))
+		_, err = p.Add(t.Context(), often, []byte("today"))
 		require.NoError(t, err)
 		test(p)
 	})
@@ -70,7 +70,7 @@ func (p *pod) buy(ctx context.Context, order schedule.Order) (j job.Job, err err
 	p.mu.Lock()
 	fate, loseAck := p.fate, p.loseAck
 	p.mu.Unlock()
-	if string(order.Input.Body) != "today" || order.Origin != "schedule:news" || order.MaxPrice != hourly.MaxPrice.Msat {
+	if string(order.Input.Body) != "today" || order.Origin != "schedule:news" || order.MaxPrice != often.MaxPrice.Msat {
 		return j, errors.New("not the order that was scheduled")
 	}
 	err = p.ledger.Update(ctx, func(tx *ledger.Tx) (err error) {
@@ -116,17 +116,17 @@ func (p *pod) runs(state schedule.RunState) []schedule.Run {
 
 func TestBuysOnTimeAndCanBePaused(t *testing.T) {
 	withPod(t, func(p *pod) {
-		require.Equal(t, []string{"01:00:00", "02:00:00"}, p.after(150*time.Minute))
+		require.Equal(t, []string{"00:10:00", "00:20:00"}, p.after(25*time.Minute))
 		require.NoError(t, p.Pause(p.t.Context(), "news"))
-		require.Empty(t, p.after(2*time.Hour))
+		require.Empty(t, p.after(20*time.Minute))
 		list, err := p.List(p.t.Context())
 		require.NoError(t, err)
 		require.True(t, list[0].Paused)
 		require.Equal(t, schedule.Done, list[0].Last.State)
 		require.NoError(t, p.Resume(p.t.Context(), "news"))
-		require.Equal(t, []string{"05:00:00"}, p.after(time.Hour))
+		require.Equal(t, []string{"00:50:00"}, p.after(10*time.Minute))
 		require.NoError(t, p.Remove(p.t.Context(), "news"))
-		require.Empty(t, p.after(time.Hour))
+		require.Empty(t, p.after(10*time.Minute))
 		require.ErrorIs(t, p.Pause(p.t.Context(), "news"), ledger.ErrNotFound)
 	})
 }
@@ -134,20 +134,20 @@ func TestBuysOnTimeAndCanBePaused(t *testing.T) {
 func TestDowntimeIsMadeUpWithOneRun(t *testing.T) {
 	withPod(t, func(p *pod) {
 		p.stop()
-		time.Sleep(48*time.Hour + 10*time.Minute)
+		time.Sleep(48*time.Hour + time.Minute)
 		p.start()
-		require.Equal(t, []string{"00:10:00", "01:00:00"}, p.after(time.Hour))
+		require.Equal(t, []string{"00:01:00", "00:10:00"}, p.after(10*time.Minute))
 	})
 }
 
 func TestFailuresBackOffAndEndAsDeadLetters(t *testing.T) {
 	withPod(t, func(p *pod) {
 		p.set(cancelled, false)
-		require.Equal(t, []string{"01:00:00", "01:00:30", "01:01:30", "01:03:30", "01:07:30"}, p.after(90*time.Minute))
+		require.Equal(t, []string{"00:10:00", "00:10:30", "00:11:30", "00:13:30", "00:17:30"}, p.after(18*time.Minute))
 		p.set(refused, false)
-		require.Len(t, p.after(time.Hour), 1, "the gate is asked once")
+		require.Len(t, p.after(10*time.Minute), 1, "the gate is asked once")
 		p.set(undelivered, false)
-		require.Len(t, p.after(time.Hour), 1, "what was paid for is not bought again")
+		require.Len(t, p.after(10*time.Minute), 1, "what was paid for is not bought again")
 		dead := p.runs(schedule.Dead)
 		require.Len(t, dead, 3)
 
@@ -158,9 +158,9 @@ func TestFailuresBackOffAndEndAsDeadLetters(t *testing.T) {
 		require.ErrorIs(t, p.Retry(p.t.Context(), dead[2].ID), schedule.ErrInvalid)
 
 		p.set(cancelled, false)
-		require.Len(t, p.after(29*time.Minute), 1)
+		require.Len(t, p.after(time.Minute), 1)
 		require.NoError(t, p.Pause(p.t.Context(), "news"))
-		require.Empty(t, p.after(time.Hour))
+		require.Empty(t, p.after(10*time.Minute))
 		require.Len(t, p.runs(schedule.Dropped), 1)
 	})
 }
@@ -168,17 +168,17 @@ func TestFailuresBackOffAndEndAsDeadLetters(t *testing.T) {
 func TestNoCrashPaysTwice(t *testing.T) {
 	withPod(t, func(p *pod) {
 		p.set(delivered, true)
-		require.Len(t, p.after(62*time.Minute), 1)
+		require.Len(t, p.after(12*time.Minute), 1)
 		p.stop()
 		p.set(delivered[:2], false)
 		p.start()
-		require.Empty(t, p.after(30*time.Minute))
+		require.Empty(t, p.after(5*time.Minute))
 		require.Len(t, p.runs(schedule.Done), 1)
 
-		require.Len(t, p.after(30*time.Minute), 1)
+		require.Len(t, p.after(5*time.Minute), 1)
 		p.stop()
 		p.start()
-		require.Empty(t, p.after(2*time.Hour), "a payment in flight holds the schedule back")
+		require.Empty(t, p.after(20*time.Minute), "a payment in flight holds the schedule back")
 		require.NoError(t, p.ledger.Update(p.t.Context(), func(tx *ledger.Tx) error {
 			open, err := tx.OpenJobs(job.Outgoing)
 			return errors.Join(err, tx.Move(&open[0], job.PaymentSettled), tx.Move(&open[0], job.ResultReceived))
@@ -197,7 +197,7 @@ func TestMistakesAreRefused(t *testing.T) {
 			"time zone":     func(s *schedule.Schedule) { s.TimeZone = "Paris" },
 			"address":       func(s *schedule.Schedule) { s.Address = "news" },
 		} {
-			spoilt := hourly
+			spoilt := often
 			spoil(&spoilt)
 			_, err := p.Add(p.t.Context(), spoilt, nil)
 			require.ErrorIs(t, err, schedule.ErrInvalid)

@@ -21,7 +21,7 @@ import (
 )
 
 // DefaultModel is used unless the owner names another.
-const DefaultModel = string(anthropic.ModelClaudeSonnet5_5)
+const DefaultModel = anthropic.ModelClaudeSonnet5_5
 
 const (
 	maxRequest = 8 << 10
@@ -71,7 +71,7 @@ func Write(ctx context.Context, model Model, request Request) (Draft, error) {
 		return Draft{}, err
 	}
 	params := anthropic.MessageNewParams{
-		Model:        anthropic.Model(model.Name),
+		Model:        model.Name,
 		MaxTokens:    maxTokens,
 		System:       []anthropic.TextBlockParam{{Text: prompt + rules.Schema}},
 		OutputConfig: anthropic.OutputConfigParam{Format: anthropic.JSONOutputFormatParam{Schema: replySchema()}},
