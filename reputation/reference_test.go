@@ -131,7 +131,7 @@ func sumWithoutLargest(terms []float64, n int) (sum float64) {
 func (ref *reference) weighDissent() {
 	consensus, gaps := map[Key]tally{}, map[Key][]float64{}
 	for _, d := range ref.deals {
-		weight := math.Pow(ref.backing[d.buyer], 2) * ref.heed[d.buyer]
+		weight := ref.backing[d.buyer] * ref.backing[d.buyer] * ref.heed[d.buyer]
 		if ref.anchor[d.buyer] {
 			weight = 400
 		}
