@@ -111,7 +111,7 @@ func (l *load) start(url string, count int) (wait func()) {
 		})
 		publishers.Go(func() {
 			defer close(broken)
-			defer c.Socket.CloseNow()
+			defer func() { _ = c.Socket.CloseNow() }()
 			for m, err := c.TryRead(); err == nil; m, err = c.TryRead() {
 				switch event := <-inFlight; {
 				case m.Text(1) != event.ID:
@@ -146,7 +146,7 @@ func countOf(t *testing.T, c *relaytest.Client, filter nostr.Filter) int {
 func (p promises) requireKept(t *testing.T, url, author string) {
 	t.Helper()
 	c := relaytest.Dial(t, url)
-	defer c.Socket.CloseNow()
+	defer func() { _ = c.Socket.CloseNow() }()
 	for ids := range slices.Chunk(slices.Collect(maps.Keys(p.kept)), 2000) {
 		require.Equal(t, len(ids), countOf(t, c, nostr.Filter{IDs: ids}), "acknowledged events were lost")
 	}

@@ -98,8 +98,6 @@ func newList(term Term, kind uint16) (l list) {
 	return l
 }
 
-func (l list) kind() uint16 { return bigEndian.Uint16(l[termSize:]) }
-
 // position is an event's inverted time and its id, so that byte order is
 // NIP-01's order: newest first, and the lowest id first among equals.
 type position [positionSize]byte

@@ -129,7 +129,7 @@ func (s *Store) write(segments map[uint32]usage) {
 	b := &batch{freeDisk: math.MaxUint64, counts: map[list]int{}}
 	b.tail = tail{usage: segments, head: newest(segments), touched: map[uint32]bool{}, retired: map[uint32]uint64{}}
 	b.begin(s)
-	defer func() { b.View.Close() }()
+	defer func() { b.Close() }()
 	for j := range s.jobs {
 		b.now = s.now()
 		b.measureDisk()
@@ -240,7 +240,7 @@ func (b *batch) commit() {
 	if b.size > 0 && b.failure == nil {
 		b.fail(b.txn.CommitAt(version, nil))
 	}
-	b.View.Close()
+	b.Close()
 	if b.size > 0 && b.failure == nil {
 		s.cache.apply(version, b.changes, &s.journal)
 		s.snapshots.advance(version)
