@@ -45,7 +45,7 @@ func (r *Relay) Backup(ctx context.Context, output io.Writer) error {
 	if err := addFiles(r.opts.Dir, add); err != nil {
 		return err
 	}
-	view := r.store.View()
+	view := r.store.CopyingView()
 	defer view.Close()
 	chunks := 0
 	err = view.Dump(ctx, func(chunk []byte) error {

@@ -152,7 +152,7 @@ func (r *Relay) Events(ctx context.Context, filter nostr.Filter) iter.Seq2[*nost
 
 // EventsByID returns the stored events in the order asked for, leaving out gift wraps and those it lacks.
 func (r *Relay) EventsByID(ctx context.Context, ids [][32]byte) ([]*nostr.Event, error) {
-	view := r.store.View()
+	view := r.store.CopyingView()
 	defer view.Close()
 	events := make([]*nostr.Event, 0, len(ids))
 	for _, id := range ids {

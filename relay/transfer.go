@@ -130,7 +130,7 @@ func readLines(ctx context.Context, input io.Reader, maxLength int, take func([]
 
 // Export writes the events that match as JSON lines, newest first, from one snapshot, gift wraps included.
 func (r *Relay) Export(ctx context.Context, output io.Writer, filter nostr.Filter) error {
-	view := r.store.View()
+	view := r.store.CopyingView()
 	defer view.Close()
 	buffered := bufio.NewWriterSize(output, writeChunk)
 	err := view.Query(ctx, store.Compile(filter), store.Operator, func(record store.Record) bool {

@@ -33,7 +33,7 @@ type cursor struct {
 // seek makes next move to the first entry that is no newer than the filter allows.
 func (c *cursor) seek(v *View, f *Filter) error {
 	c.until = f.until
-	if !f.isRecent() {
+	if !f.isRecent() || v.copying {
 		return nil
 	}
 	w, err := v.window(c.list, f.limit, f.since)

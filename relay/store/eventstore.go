@@ -12,7 +12,7 @@ import (
 // Events yields the events that match, decoded, from one snapshot.
 func (s *Store) Events(ctx context.Context, filter nostr.Filter, access Access) iter.Seq2[*nostr.Event, error] {
 	return func(yield func(*nostr.Event, error) bool) {
-		view := s.View()
+		view := s.CopyingView()
 		defer view.Close()
 		if err := view.Query(ctx, Compile(filter), access, func(r Record) bool { return yield(r.Event()) }); err != nil {
 			yield(nil, err)

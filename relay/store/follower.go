@@ -116,7 +116,7 @@ func (b *batch) markDigests() {
 
 // refreshDigests digests every event again, unless the stored digests are all current.
 func (s *Store) refreshDigests(ctx context.Context) error {
-	view := s.View()
+	view := s.CopyingView()
 	defer view.Close()
 	current := []byte(s.opts.Follower.DigestVersion())
 	stored, err := view.get(digestVersionKey)

@@ -136,8 +136,18 @@ func (j *journal) warm(pointers []pointer) {
 }
 
 // read lends a record for as long as a snapshot that points to it is open.
-func (j *journal) read(p pointer) (Record, error) {
-	frame := j.frame(p)
+func (j *journal) read(p pointer) (Record, error) { return openFrame(j.frame(p), p) }
+
+// copy reads a record through its file, which is slower but maps none of its neighbours.
+func (j *journal) copy(p pointer) (Record, error) {
+	frame := make([]byte, p.size())
+	if _, err := (*j.segments.Load())[p.segment()].file.ReadAt(frame, int64(p.offset())); err != nil {
+		return nil, err
+	}
+	return openFrame(frame, p)
+}
+
+func openFrame(frame []byte, p pointer) (Record, error) {
 	if record := frame[frameHeader:]; bigEndian.Uint32(frame[4:]) == crc32.Checksum(record, castagnoli) {
 		return record, nil
 	}

@@ -130,7 +130,7 @@ func (v *View) check(c *cursor, f *Filter, access Access, needRecord bool) (matc
 	if c.exact && !c.mayExpire && !needRecord {
 		return true, nil
 	}
-	if c.record, err = v.store.journal.read(c.pointer); err != nil {
+	if c.record, err = v.read(c.pointer); err != nil {
 		return false, err
 	}
 	return !c.record.expired(v.now) && access.Allows(c.record) && (c.exact || f.Matches(c.record)), nil

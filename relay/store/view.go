@@ -71,11 +71,27 @@ type View struct {
 	version uint64
 	now     nostr.Timestamp
 	steps   int
+	copying bool
 	err     error // ErrClosed, if it was taken too late
 }
 
 // View takes a snapshot, which is cheap.
 func (s *Store) View() *View { return s.view(false) }
+
+// CopyingView is a View for readers that decode or pass on each record anyway. It leaves
+// the cache and the process's resident size to the clients' queries.
+func (s *Store) CopyingView() *View {
+	view := s.View()
+	view.copying = true
+	return view
+}
+
+func (v *View) read(p pointer) (Record, error) {
+	if v.copying {
+		return v.store.journal.copy(p)
+	}
+	return v.store.journal.read(p)
+}
 
 func (s *Store) view(writable bool) *View {
 	version, err := s.snapshots.acquire()
@@ -107,7 +123,7 @@ func (v *View) Get(id [32]byte, access Access) (Record, error) {
 	if p == nil {
 		return nil, err
 	}
-	record, err := v.store.journal.read(*p)
+	record, err := v.read(*p)
 	if record == nil || record.expired(v.now) || !access.Allows(record) {
 		return nil, err
 	}
@@ -186,7 +202,7 @@ func (v *View) Scan(ctx context.Context, visit func(Record) error) error {
 		if err := ctx.Err(); err != nil || len(value) == 0 {
 			return err
 		}
-		record, err := v.store.journal.read(pointer(value))
+		record, err := v.read(pointer(value))
 		if err != nil {
 			return err
 		}
