@@ -1,9 +1,12 @@
 PREFIX ?= /usr/local
+VERSION ?= 0.1.0
+PLATFORMS ?= $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
 
 # libsecp256k1 checks signatures several times faster than pure Go, but needs a C compiler.
 TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),libsecp256k1)
+STAMP := -X github.com/souk-market/souk/internal/cli.Version=$(VERSION)
 
-.PHONY: build install run demo lint test test-interop test-faults bench
+.PHONY: build install run demo lint test test-interop test-faults soak bench dist
 
 build:
 	go build -tags '$(TAGS)' -o bin/ ./cmd/...
@@ -13,9 +16,10 @@ bin/%: FORCE
 
 FORCE:
 
-install: bin/souk bin/souk-pod
+install:
+	go build -tags '$(TAGS)' -ldflags '$(STAMP)' -o bin/ ./cmd/souk ./cmd/souk-pod
 	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install $^ '$(DESTDIR)$(PREFIX)/bin'
+	install bin/souk bin/souk-pod '$(DESTDIR)$(PREFIX)/bin'
 
 run: bin/souk
 	bin/souk serve --data souk-data
@@ -54,3 +58,9 @@ bench: bin/souk bin/souk-bench bin/stock-khatru
 # The peer keeps khatru's default build, without libsecp256k1.
 bin/stock-khatru: FORCE
 	go build -tags '' -o $@ ./internal/bench/stock-khatru
+
+soak: bin/souk bin/souk-pod bin/souk-bench
+	bin/souk-bench soak
+
+dist: bin/souk bin/souk-pod
+	deploy/package/dist '$(VERSION)' '$(TAGS)' '$(STAMP)' $(PLATFORMS)

@@ -19,5 +19,6 @@ func main() {
 	root.AddCommand(gateCommand())
 	root.AddCommand(relayCommand())
 	root.AddCommand(rankingCommand())
+	root.AddCommand(soakCommand())
 	os.Exit(cli.Run(root))
 }
