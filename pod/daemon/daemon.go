@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -163,6 +164,7 @@ func (d *daemon) launch(ctx context.Context, vault *keys.Vault) error {
 		return err
 	}
 	d.pod, d.closePod = p, closePod
+	debug.FreeOSMemory() // or the 64 MiB that unlocking took would set the heap's size for minutes
 	options.Logger.Info("the pod is running", "npub", protocol.Npub(vault.PubKey()), "dashboard", "http://"+p.Config().APIListen)
 	return nil
 }
