@@ -71,6 +71,10 @@ func (b *Buyer) request(ctx context.Context, j *job.Job) (answer reply, err erro
 	defer cancel()
 	for try := 0; ; try++ {
 		answer, err = b.call(ctx, j, nil)
+		if try == 0 && answer.status == http.StatusUnauthorized && j.Counterparty != "" {
+			b.market.Forget(j.Counterparty) // we may have signed an address that it has since changed
+			continue
+		}
 		failure, failed := errors.AsType[unreachable](err)
 		// An ordinary service takes no key, and might act on each try.
 		if !failed || failure.lasting || try == len(orderRetries) || j.Counterparty == "" {
