@@ -22,8 +22,14 @@ const (
 	longestLead = 30 * time.Second
 	// One round signs at most this many, the largest changes first.
 	assertionsPerRound = 1000
-	retryAssertions    = time.Second
+	// In a large, busy market thousands of ranks are always crossing a rounding
+	// boundary. Corrections by one point are rationed to this many a second.
+	nudgesPerSecond = 50
+	retryAssertions = time.Second
 )
+
+// NudgeBurst is how many ranks can change by one point at once and all be signed without delay.
+const NudgeBurst = 1000
 
 // signer knows which assertions the relay holds under the indexer's key, and
 // writes the events that bring them in line with a ranking.
@@ -32,6 +38,7 @@ type signer struct {
 	key                  catalog.Key
 	now                  func() time.Time
 	wake                 bell
+	nudges               *rate.Limiter
 	complaints           rate.Sometimes
 
 	mu   sync.Mutex
@@ -52,6 +59,8 @@ type correction struct {
 
 func (c correction) size() int { return max(c.rank-c.was.rank, c.was.rank-c.rank) }
 
+func (c correction) isNudge() bool { return c.was.written > 0 && c.size() == 1 }
+
 func newSigner(secretKey string, now func() time.Time) (*signer, error) {
 	var probe nostr.Event
 	if err := protocol.Sign(&probe, secretKey); err != nil {
@@ -59,7 +68,8 @@ func newSigner(secretKey string, now func() time.Time) (*signer, error) {
 	}
 	return &signer{
 		secretKey: secretKey, publicKey: probe.PubKey, key: fromHex(probe.PubKey),
-		now: now, wake: newBell(), complaints: rate.Sometimes{Interval: time.Minute}, held: map[catalog.Key]asserted{},
+		now: now, wake: newBell(), nudges: rate.NewLimiter(nudgesPerSecond, NudgeBurst),
+		complaints: rate.Sometimes{Interval: time.Minute}, held: map[catalog.Key]asserted{},
 	}, nil
 }
 
@@ -122,7 +132,7 @@ func (s *signer) events(ranking *reputation.Ranking) (events []*nostr.Event, com
 	slices.SortFunc(due, func(a, b correction) int { return cmp.Compare(b.size(), a.size()) })
 	for _, c := range due {
 		at := time.Unix(max(now.Unix(), c.was.written+1), 0)
-		if at.Sub(now) > longestLead {
+		if at.Sub(now) > longestLead || (c.isNudge() && ranking.Anchored() && !s.nudges.AllowN(now, 1)) {
 			continue
 		}
 		event := protocol.Assertion{Provider: toHex(c.provider), Rank: c.rank}.Event(at)

@@ -43,6 +43,7 @@ func New(x *indexer.Indexer, log *slog.Logger) http.Handler {
 	config.OpenAPIPath = Prefix + "openapi"
 	// Huma's own documentation page loads scripts from another host, and its hook adds a field to every answer.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Formats = map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}
 	mux := http.NewServeMux()
 	r := routes{humago.New(mux, config), log}
 
@@ -62,7 +63,7 @@ func New(x *indexer.Indexer, log *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		mux.ServeHTTP(w, r)
+		serveWhole(mux, w, r)
 	})
 }
 

@@ -145,6 +145,10 @@ func compareSearch(claimed *claims, own *recomputed, report *Report) {
 }
 
 func compareAssertions(claimed *claims, own *recomputed, report *Report) {
+	slack := 0
+	if len(own.scores) > indexer.NudgeBurst {
+		slack = 1 // Corrections of one point may be waiting their turn.
+	}
 	for _, provider := range keysOfBoth(claimed.assertions, own.scores) {
 		says, signed := claimed.assertions[provider]
 		switch is := own.rankOf(provider); {
@@ -152,7 +156,7 @@ func compareAssertions(claimed *claims, own *recomputed, report *Report) {
 			if signed {
 				report.differs(Assertion, provider, "it signs a rank of %d, though its ranking has no anchor", says)
 			}
-		case signed && says != is:
+		case signed && max(says-is, is-says) > slack:
 			report.differs(Assertion, provider, "it signs a rank of %d; its events give %d", says, is)
 		case !signed && is != reputation.Unreviewed().Rank():
 			report.differs(Assertion, provider, "it signs no rank; its events give %d", is)

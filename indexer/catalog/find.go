@@ -63,11 +63,11 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	for _, segment := range c.segments {
 		terms := segment.narrowest(conditions)
 		if terms == nil {
-			s.scan(len(segment.rows), func(i int) *row { return &segment.rows[i] })
+			s.scan(segment, len(segment.rows), func(i int) uint32 { return uint32(i) }, nil)
 		}
 		for _, t := range terms {
 			postings := segment.candidates(t)
-			s.scan(len(postings), func(i int) *row { return &segment.rows[postings[i]] })
+			s.scan(segment, len(postings), func(i int) uint32 { return postings[i] }, segment.sieve(conditions, t))
 		}
 	}
 	return s.best
@@ -88,15 +88,19 @@ type search struct {
 	best    []Match // in order, at most Limit
 }
 
-// scan weighs n rows, given in their segment's order.
-func (s *search) scan(n int, rowAt func(int) *row) {
+// scan weighs n rows of a segment, whose indexes must rise.
+func (s *search) scan(in *segment, n int, indexOf func(int) uint32, others sieve) {
 	inOrder := s.scores == s.catalog.scores
 	first := 0
 	if inOrder && s.After != nil {
-		first = sort.Search(n, func(i int) bool { return rowAt(i).place().Compare(*s.After) > 0 })
+		first = sort.Search(n, func(i int) bool { return in.rows[indexOf(i)].place().Compare(*s.After) > 0 })
 	}
 	for i := first; i < n; i++ {
-		r := rowAt(i)
+		at := indexOf(i)
+		if !others.passes(at) {
+			continue
+		}
+		r := &in.rows[at]
 		if s.MaxPrice != nil && r.price > *s.MaxPrice {
 			continue
 		}

@@ -83,3 +83,32 @@ func (s *segment) narrowest(conditions [][]term) (best []term) {
 	}
 	return best
 }
+
+// sieve holds the postings of terms that a match must have. Most candidates
+// fail one of them, which is far cheaper to see here than in their text.
+type sieve [][]uint32
+
+// sieve covers the conditions of one term, but for the term that is being scanned.
+func (s *segment) sieve(conditions [][]term, scanned term) (others sieve) {
+	for _, terms := range conditions {
+		if len(terms) == 1 && terms[0] != scanned {
+			others = append(others, s.candidates(terms[0]))
+		}
+	}
+	return others
+}
+
+// passes must be asked about rising indexes, as it drops the postings that lie behind.
+func (v sieve) passes(at uint32) bool {
+	for i, postings := range v {
+		reach := 1
+		for reach < len(postings) && postings[reach-1] < at {
+			reach *= 2
+		}
+		behind, found := slices.BinarySearch(postings[:min(reach, len(postings))], at)
+		if v[i] = postings[behind:]; !found {
+			return false
+		}
+	}
+	return true
+}

@@ -119,8 +119,11 @@ type task struct {
 
 func (r *run) measure(ctx context.Context, result *Result) (err error) {
 	result.Ingest, err = r.duringIngest(ctx, task{r.queryLoad, &result.Queries},
-		task{r.probeListings, &result.NewListing}, task{r.probeReviews, &result.NewReview}, task{r.probeViewers, &result.NewViewer})
+		task{r.probeListings, &result.NewListing}, task{r.probeReviews, &result.NewReview})
 	if err != nil {
+		return err
+	}
+	if _, err = r.duringIngest(ctx, task{r.queryLoad, new(bench.Timing)}, task{r.probeViewers, &result.NewViewer}); err != nil {
 		return err
 	}
 	if _, err = r.duringIngest(ctx, task{r.queryLoad, &result.FloodedQueries}, task{r.floodViewers, new(bench.Timing)}); err != nil {
