@@ -75,13 +75,15 @@ func encodeOffer(offer protocol.Offer) []byte {
 }
 
 func decodeOffer(id [32]byte, d *digest) catalog.Offer {
-	offer := catalog.Offer{
-		ID: id, Provider: d.nextKey(), Price: protocol.Msat(d.nextNumber()), Published: d.nextNumber(),
-		Service: d.nextText(), Name: d.nextText(), About: d.nextText(), Tags: []string{},
-	}
+	offer := catalog.Offer{ID: id, Provider: d.nextKey(), Price: protocol.Msat(d.nextNumber()), Published: d.nextNumber()}
+	// The texts are cut from one string, so that showing an offer reads one stretch of memory.
+	all, texts := string(*d), make([]string, 0, 16)
 	for len(*d) > 0 {
-		offer.Tags = append(offer.Tags, d.nextText())
+		size := len(d.nextBytes())
+		end := len(all) - len(*d)
+		texts = append(texts, all[end-size:end])
 	}
+	offer.Service, offer.Name, offer.About, offer.Tags = texts[0], texts[1], texts[2], append([]string{}, texts[3:]...)
 	return offer
 }
 
@@ -90,7 +92,7 @@ func encodeProfile(author, name string) []byte {
 }
 
 func decodeProfile(id [32]byte, d *digest) (catalog.Key, catalog.Profile) {
-	return d.nextKey(), catalog.Profile{ID: id, Name: d.nextText()}
+	return d.nextKey(), catalog.Profile{ID: id, Name: string(d.nextBytes())}
 }
 
 func encodeAssertion(author string, assertion protocol.Assertion, written int64) []byte {
@@ -133,7 +135,6 @@ func (d *digest) next(size int) []byte {
 
 func (d *digest) nextKey() catalog.Key { return catalog.Key(d.next(len(catalog.Key{}))) }
 func (d *digest) nextBytes() []byte    { return d.next(int(d.nextNumber())) }
-func (d *digest) nextText() string     { return string(d.nextBytes()) }
 
 func (d *digest) nextNumber() int64 {
 	n, size := binary.Varint(*d)

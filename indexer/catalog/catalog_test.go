@@ -32,6 +32,7 @@ func TestWhatASearchMatches(t *testing.T) {
 	}{
 		{"Translation", "TRANSLAT", true},
 		{"Translation", "tran", true},
+		{"Translation", "trans", true},
 		{"Translation", "tra", false},
 		{"Translation", "transfer", false},
 		{"mistranslation", "translation", false},
@@ -52,6 +53,9 @@ func TestWhatASearchMatches(t *testing.T) {
 		var roster Roster
 		stock, scores := NewStock(&roster), scoresOf(&roster, nil)
 		stock.Put(Offer{Name: "-", About: c.text})
+		for n := range 50 { // so that the index is used
+			stock.Put(Offer{Provider: Key{1, byte(n)}, Name: "-", Price: 1})
+		}
 		require.Equal(t, c.found, len(stock.Catalog(scores).Find(Query{Text: c.search, Limit: 1}, scores)) == 1, "%q in %q", c.search, c.text)
 	}
 }

@@ -50,7 +50,7 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	if q.Limit <= 0 || (len(wanted) == 0 && strings.TrimSpace(q.Text) != "") {
 		return nil
 	}
-	s := search{Query: q, catalog: c, scores: scores, best: make([]Match, 0, min(q.Limit, c.size, 128))}
+	s := search{Query: q, catalog: c, scores: scores, inOrder: scores == c.scores, best: make([]Match, 0, min(q.Limit, c.size, 128))}
 	// Every match has at least one term of each condition.
 	conditions := [][]term{termsOf(q.AnyTag, tagTerm), termsOf(q.Providers, providerTerm)}
 	for _, tag := range q.AllTags {
@@ -61,14 +61,7 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	}
 
 	for _, segment := range c.segments {
-		terms := segment.narrowest(conditions)
-		if terms == nil {
-			s.scan(segment, len(segment.rows), func(i int) uint32 { return uint32(i) }, nil)
-		}
-		for _, t := range terms {
-			postings := segment.candidates(t)
-			s.scan(segment, len(postings), func(i int) uint32 { return postings[i] }, segment.sieve(conditions, t))
-		}
+		s.scan(segment, conditions)
 	}
 	return s.best
 }
@@ -84,37 +77,45 @@ type search struct {
 	Query
 	catalog *Catalog
 	scores  *Scores
+	inOrder bool // the rows are in the order of scores
 	needles []string
 	best    []Match // in order, at most Limit
 }
 
-// scan weighs n rows of a segment, whose indexes must rise.
-func (s *search) scan(in *segment, n int, indexOf func(int) uint32, others sieve) {
-	inOrder := s.scores == s.catalog.scores
+func (s *search) scan(in *segment, conditions [][]term) {
 	first := 0
-	if inOrder && s.After != nil {
-		first = sort.Search(n, func(i int) bool { return in.rows[indexOf(i)].place().Compare(*s.After) > 0 })
+	if s.inOrder && s.After != nil {
+		first = sort.Search(len(in.rows), func(i int) bool { return in.rows[i].place().Compare(*s.After) > 0 })
 	}
-	for i := first; i < n; i++ {
-		at := indexOf(i)
-		if !others.passes(at) {
-			continue
-		}
-		r := &in.rows[at]
-		if s.MaxPrice != nil && r.price > *s.MaxPrice {
-			continue
-		}
-		place := r.placeUnder(s.scores)
-		if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].Place) >= 0 {
-			if inOrder {
-				return
+	terms := in.narrowest(conditions)
+	for at := first; terms == nil && at < len(in.rows) && s.weigh(&in.rows[at]); {
+		at++
+	}
+	for _, t := range terms {
+		for at := range in.holders(t, uint32(first), in.sieve(conditions, t)) {
+			if !s.weigh(&in.rows[at]) {
+				break
 			}
-			continue
-		}
-		if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
-			s.keep(r, place)
 		}
 	}
+}
+
+// weigh keeps a row if it is among the best matches, and reports whether later rows could be.
+func (s *search) weigh(r *row) (goOn bool) {
+	if s.MaxPrice != nil && r.price > *s.MaxPrice {
+		return true
+	}
+	place := r.place()
+	if !s.inOrder {
+		place = r.placeUnder(s.scores)
+	}
+	if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].Place) >= 0 {
+		return !s.inOrder
+	}
+	if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
+		s.keep(r, place)
+	}
+	return true
 }
 
 func (s *search) matches(e *entry) bool {

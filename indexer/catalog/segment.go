@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -14,6 +15,7 @@ type segment struct {
 	// The entries with a term are among postings[starts[b]:starts[b+1]], where b is
 	// the term's bucket. Postings are indexes into rows, rising within a bucket.
 	starts, postings []uint32
+	hints            []byte // of each posting's term
 }
 
 // row holds all that ordering needs, so that a scan seldom follows the pointer.
@@ -35,7 +37,7 @@ func (r *row) placeUnder(scores *Scores) Place {
 }
 
 func newSegment(entries []*entry, scores *Scores) *segment {
-	s := &segment{rows: make([]row, len(entries)), starts: make([]uint32, 1<<bits.Len(uint(len(entries)))+1)}
+	s := &segment{rows: make([]row, len(entries)), starts: make([]uint32, 1<<min(bits.Len(uint(len(entries))), hintShift)+1)}
 	for i, e := range entries {
 		score, _ := scores.of(e.seller)
 		s.rows[i] = row{score, e.Price, e.lot, e.Published, e.seller, scores.isStale(e.Published), e}
@@ -51,12 +53,12 @@ func newSegment(entries []*entry, scores *Scores) *segment {
 		end += size
 		s.starts[b] = end
 	}
-	s.postings = make([]uint32, end)
+	s.postings, s.hints = make([]uint32, end), make([]byte, end)
 	for i := len(s.rows) - 1; i >= 0; i-- {
 		for _, t := range s.rows[i].entry.terms {
 			start := &s.starts[s.bucket(t)]
 			*start--
-			s.postings[*start] = uint32(i)
+			s.postings[*start], s.hints[*start] = uint32(i), t.hint()
 		}
 	}
 	return s
@@ -67,6 +69,19 @@ func (s *segment) bucket(t term) int { return int(t) & (len(s.starts) - 2) }
 func (s *segment) candidates(t term) []uint32 {
 	b := s.bucket(t)
 	return s.postings[s.starts[b]:s.starts[b+1]]
+}
+
+// holders yields the indexes, from first on, of the rows that may have a term and pass a sieve.
+func (s *segment) holders(t term, first uint32, others sieve) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		postings, hints, mask := s.candidates(t), s.hints[s.starts[s.bucket(t)]:], t.hintMask()
+		skipped, _ := slices.BinarySearch(postings, first)
+		for i := skipped; i < len(postings); i++ {
+			if (hints[i]^t.hint())&mask == 0 && others.passes(postings[i]) && !yield(postings[i]) {
+				return
+			}
+		}
+	}
 }
 
 // narrowest picks the condition that leaves the fewest candidates, or nil if none leaves out any.

@@ -51,6 +51,7 @@ type Result struct {
 	FloodedQueries bench.Timing  `json:"queries_in_viewer_flood"`
 	Explanations   bench.Timing  `json:"explanations"`
 	Heap           uint64        `json:"live_heap_bytes"`
+	PeakUnderLoad  uint64        `json:"peak_resident_bytes_before_explanations"`
 	PeakMemory     uint64        `json:"peak_resident_bytes"`
 }
 
@@ -129,6 +130,11 @@ func (r *run) measure(ctx context.Context, result *Result) (err error) {
 	if _, err = r.duringIngest(ctx, task{r.queryLoad, &result.FloodedQueries}, task{r.floodViewers, new(bench.Timing)}); err != nil {
 		return err
 	}
+	loaded, err := bench.UsageOf(r.souk.Pid())
+	if err != nil {
+		return err
+	}
+	result.PeakUnderLoad = loaded.Peak
 	d := dice(6, 0)
 	result.Explanations, err = bench.Run(ctx, bench.Load{Count: 200}, func(ctx context.Context, _, _ int) error {
 		_, err := bench.Get(ctx, "http://"+r.souk.Address+"/v1/providers/"+r.market.provider(zipf(d, r.Offers)).Public)
@@ -174,6 +180,7 @@ func (r *Result) Write(out io.Writer) {
 	table.Add("Explaining a score, p99", bench.Duration(r.Explanations.P99), "")
 	table.Add("Restart until ready", bench.Duration(r.Restart), "10 s")
 	table.Add("Live heap", bench.MiB(r.Heap), "")
-	table.Add("Peak resident memory", bench.MiB(r.PeakMemory), "1,536 MiB")
+	table.Add("Peak resident memory, under the loads", bench.MiB(r.PeakUnderLoad), "1,536 MiB")
+	table.Add("The same, after the explanations", bench.MiB(r.PeakMemory), "1,536 MiB")
 	table.Write(out)
 }
