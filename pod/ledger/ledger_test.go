@@ -179,6 +179,25 @@ func TestTotalsAndFiltersAgreeWithANaiveModel(t *testing.T) {
 	})
 }
 
+func TestDatesAreFoundAcrossBlocksThoughTheClockWentBack(t *testing.T) {
+	b := open(t)
+	began := b.now
+	var made []time.Time
+	for i := range 900 {
+		b.now = began.Add(time.Duration(i%700) * 20 * time.Second)
+		made = append(made, b.add(job.Job{Direction: job.Outgoing}, job.Denied).CreatedAt)
+	}
+	rapid.Check(t, func(r *rapid.T) {
+		since := began.Add(time.Duration(rapid.IntRange(-100, 14_100).Draw(r, "since")) * time.Second)
+		until := since.Add(time.Duration(rapid.IntRange(0, 300).Draw(r, "length")) * time.Second)
+		listed, err := ledger.Read(t.Context(), b.Ledger, func(tx *ledger.Tx) ([]job.Job, error) {
+			return tx.List(ledger.Filter{Since: since, Until: until}, len(made))
+		})
+		require.NoError(r, err)
+		require.Len(r, listed, len(slices.DeleteFunc(slices.Clone(made), func(at time.Time) bool { return at.Before(since) || !at.Before(until) })))
+	})
+}
+
 func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 	for want, damage := range map[string]func(*book, job.Job) error{
 		"differs from its last record": func(b *book, _ job.Job) error { return b.exec("UPDATE jobs SET counterparty_pubkey = 'x'") },

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"math"
@@ -22,16 +23,25 @@ type Filter struct {
 
 // List returns up to limit jobs, newest first.
 func (tx *Tx) List(filter Filter, limit int) ([]job.Job, error) {
-	if filter.Before == 0 {
-		filter.Before = math.MaxInt64
+	since, until := int64(math.MinInt64), int64(math.MaxInt64)
+	first, last := int64(0), cmp.Or(filter.Before, math.MaxInt64)-1
+	if !filter.Since.IsZero() || !filter.Until.IsZero() {
+		if since = filter.Since.UnixMilli(); !filter.Until.IsZero() {
+			until = filter.Until.UnixMilli()
+		}
+		err := tx.Get([]any{&first, &last}, `SELECT coalesce(min(block) * 256, 1), coalesce(min(max(block) * 256 + 255, ?), 0)
+			FROM job_dates WHERE latest >= ? / 60000 AND earliest <= ? / 60000`, last, since, until)
+		if err != nil {
+			return nil, err
+		}
 	}
-	where, args := "seq < ?", []any{filter.Before}
+	where, args := "seq BETWEEN ? AND ?", []any{first, last}
 	and := func(condition string, values ...any) {
 		where, args = where+" AND "+condition, append(args, values...)
 	}
 	index := "NOT INDEXED"
-	if filter.Direction != "" || filter.Status != "" {
-		// Naming every value of the open column lets one index serve either filter.
+	if filter.Direction != "" || filter.Status != "" || filter.Counterparty != "" {
+		// Naming every value of an open column lets one index serve any of the filters.
 		index = "INDEXED BY jobs_by_status"
 		and("direction IN (?, ?)", oneOrAll(filter.Direction, job.Outgoing, job.Incoming)...)
 		and("status IN (?, ?, ?, ?)", oneOrAll(filter.Status, job.Statuses...)...)
@@ -40,12 +50,7 @@ func (tx *Tx) List(filter Filter, limit int) ([]job.Job, error) {
 		index = "INDEXED BY jobs_by_counterparty"
 		and("counterparty_pubkey = ?", filter.Counterparty)
 	}
-	if !filter.Since.IsZero() {
-		and("created_at >= ?", filter.Since.UnixMilli())
-	}
-	if !filter.Until.IsZero() {
-		and("created_at < ?", filter.Until.UnixMilli())
-	}
+	and("created_at >= ? AND created_at < ?", since, until)
 	return tx.jobs(selectJobs+"WHERE seq IN (SELECT seq FROM jobs "+index+" WHERE "+where+
 		" ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC", append(args, limit)...)
 }
