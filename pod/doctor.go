@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/souk-market/souk/internal/netguard"
 	"github.com/souk-market/souk/pod/buyer"
 	"github.com/souk-market/souk/pod/config"
@@ -58,7 +60,7 @@ func (p *Pod) examineLedger(ctx context.Context) []Finding {
 	if err != nil {
 		return []Finding{{"ledger", Broken, err.Error(), "check the disk, or restore a backup"}}
 	}
-	findings := []Finding{{Part: "ledger", Health: Fine, Detail: fmt.Sprintf("%d purchases are open", len(open))}}
+	findings := []Finding{{Part: "ledger", Health: Fine, Detail: "it is in use, with " + english.Plural(len(open), "open purchase", "")}}
 	for _, j := range open {
 		switch {
 		case !j.IsOverdue(p.Ledger.Now()):
@@ -87,11 +89,11 @@ func (p *Pod) examineNode(ctx context.Context) []Finding {
 	if err != nil {
 		return []Finding{node, {"liquidity", Broken, err.Error(), "give new credentials to `souk-pod deploy`"}}
 	}
-	outbound := Finding{Part: "outbound", Health: Fine, Detail: fmt.Sprintf("the node can send %d sats", liquidity.Outbound/protocol.Sat)}
+	outbound := Finding{Part: "outbound", Health: Fine, Detail: fmt.Sprintf("the node can send %v", liquidity.Outbound/protocol.Sat*protocol.Sat)}
 	if liquidity.Outbound <= p.Config().Buying.BaseFee.Msat {
 		outbound.Health, outbound.Remedy = Warning, "to buy, fund the node and open a channel: `lncli newaddress p2tr`, then `lncli openchannel`"
 	}
-	inbound := Finding{Part: "inbound", Health: Fine, Detail: fmt.Sprintf("the node can receive %d sats", liquidity.Inbound/protocol.Sat)}
+	inbound := Finding{Part: "inbound", Health: Fine, Detail: fmt.Sprintf("the node can receive %v", liquidity.Inbound/protocol.Sat*protocol.Sat)}
 	for _, service := range p.Config().Services {
 		if service.Price.Msat > liquidity.Inbound {
 			inbound.Health = Broken

@@ -114,7 +114,9 @@ func TestSelling(t *testing.T) {
 	offered(0, 0)
 	o.sees(o.post("listings", "name", markup), "profile is saved")
 	o.sees(o.get("./"), markup)
-	podtest.Eventually(t, "the doctor's findings", func() bool { return regexp.MustCompile(`(?s)Daemon.*node.*Agent.*Ledger`).MatchString(o.get("health").text) })
+	podtest.Eventually(t, "the doctor's findings", func() bool {
+		return regexp.MustCompile(`(?s)Daemon.*node.*Agent.*Ledger`).MatchString(o.get("health").text)
+	})
 }
 
 func TestTheRecipeIsTheManuals(t *testing.T) {
@@ -122,7 +124,7 @@ func TestTheRecipeIsTheManuals(t *testing.T) {
 	require.NoError(t, err)
 	manual, err := os.ReadFile("../../docs/node.md")
 	require.NoError(t, err)
-	commands := regexp.MustCompile(`<pre class="copy">(.*)</pre>`).FindAllSubmatch(page, -1)
+	commands := regexp.MustCompile(`<pre class="copy">([^<]*)</pre>`).FindAllSubmatch(page, -1)
 	require.NotEmpty(t, commands)
 	for _, command := range commands {
 		require.Contains(t, string(manual), "\n"+string(command[1])+"\n")

@@ -78,7 +78,7 @@ func (d *Door) sessionOf(r *http.Request, owner keeper) *session {
 	if !known || d.now().After(s.ends) || !owner.accepts(s.credential.Load().(string)) {
 		return nil
 	}
-	// A page on another port can add cookies of this name, but not take ours away.
+	// A page on another port can add cookies of this name.
 	for _, cookie := range r.CookiesNamed(cookieName) {
 		if subtle.ConstantTimeCompare([]byte(cookie.Value), []byte(s.cookie)) == 1 {
 			return s

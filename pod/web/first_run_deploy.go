@@ -54,7 +54,7 @@ func (f *FirstRun) deploy(v *visit) error {
 		_, err = setup.Deploy(v.Context(), f.dir, f.vault, deployment)
 	}
 	if err != nil {
-		return v.showAgain("first-node", form, err)
+		return v.showAgain("first-node", form, fmt.Errorf("the node is not connected: %w", err))
 	}
 	f.launched = true
 	if err := f.launch(f.vault); err != nil {

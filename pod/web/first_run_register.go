@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/keys"
 	"github.com/souk-market/souk/pod/setup"
@@ -94,7 +96,7 @@ func (f *FirstRun) makeKey(v *visit) error {
 	if err == nil && delivery.Accepted() == 0 {
 		err = fmt.Errorf("no relay has taken the profile yet, so the pod will keep trying once it runs (%w)", delivery.Err())
 	}
-	return v.report("key", fmt.Sprintf("Your profile and listings are published on %d of %d relays.", delivery.Accepted(), len(delivery)), err)
+	return v.report("key", "Your profile and listings are published on "+english.Plural(delivery.Accepted(), "relay", "")+".", err)
 }
 
 func (f *FirstRun) downloadKey(v *visit) error {

@@ -87,7 +87,7 @@ func TestFirstRun(t *testing.T) {
 	refused := o.post("node", "way", "uri", "uri", "lndconnect://127.0.0.1?macaroon=c2VjcmV0")
 	o.sees(refused, "no whole macaroon")
 	require.NotContains(t, refused.text, "c2VjcmV0")
-	o.sees(o.post("node", "way", "paths", "macaroon", dir+"/absent"), "Read lnd's macaroon")
+	o.sees(o.post("node", "way", "paths", "macaroon", dir+"/absent"), "read lnd's macaroon")
 	require.False(t, setup.IsDeployed(vault))
 }
 

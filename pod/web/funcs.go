@@ -23,6 +23,7 @@ import (
 var funcs = template.FuncMap{
 	"npub":     protocol.Npub,
 	"sats":     sats,
+	"floor":    func(amount protocol.Msat) protocol.Msat { return amount - amount%protocol.Sat },
 	"capital":  capital,
 	"sentence": sentence,
 	"prose":    prose,

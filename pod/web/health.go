@@ -22,10 +22,10 @@ func (d *dashboard) components() []component {
 	components := []component{
 		{Name: "Daemon", Role: "Talks to relays and to other pods, and alone moves money."},
 		{Name: "Lightning node", Role: "Holds the funds.", parts: []string{"lightning", "liquidity", "outbound", "inbound", "macaroon"}},
-		{Name: "Agent", Role: "Does the work, and never sees a key.", parts: []string{"agent"}},
+		{Name: "Agent", Role: "Does the work, and never sees a key.", parts: []string{"agent", "token"}},
 		{Name: "Ledger", Role: "Records every payment and decision.", parts: []string{"ledger", "payment"}},
 	}
-	buying := pod.Finding{Part: "agent", Health: pod.Fine, Detail: "an agent with the token can buy over MCP or HTTP"}
+	buying := pod.Finding{Part: "token", Health: pod.Fine, Detail: "an agent with the token can buy over MCP or HTTP"}
 	grades := []pod.Health{pod.Fine, pod.Warning, pod.Broken}
 	for _, finding := range slices.Concat(found.Value, []pod.Finding{buying}) {
 		c := &components[max(0, slices.IndexFunc(components, func(c component) bool { return slices.Contains(c.parts, finding.Part) }))]

@@ -119,7 +119,7 @@ func (d *dashboard) showJob(v *visit) error {
 }
 
 var happenings = map[string]string{
-	"gate_decided": "The gate judged it", "gate_checked_again": "The gate checked the quote",
+	string(job.Allowed): "Allowed by the gate", "gate_checked_again": "The gate checked the quote",
 	string(job.Referred): "Referred to you", string(job.Reserved): "Price and fee limit reserved",
 }
 
@@ -134,6 +134,10 @@ func tell(records []ledger.Record) (told []happening) {
 		what, why := happenings[record.Kind], strings.Join(detail.Reasons, "; ")+detail.Reason
 		if what == "" {
 			what = strings.ReplaceAll(record.Kind, "_", " ")
+		}
+		if record.Kind == "gate_decided" && len(told) > 0 { // the grounds of the move before it
+			told[len(told)-1].Why, said[why] = why, true
+			continue
 		}
 		if said[why] {
 			why = ""

@@ -30,14 +30,14 @@ import (
 // inventMonth makes up a month of trade, with the ledger's clock set back.
 func inventMonth(t *testing.T, p *podtest.Pod, behind *atomic.Int64, peer string) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for day := 29; day > 0; day-- {
-		behind.Store(int64(time.Duration(day)*rules.Day - time.Hour))
+	for day := 29; day >= 0; day-- {
+		behind.Store(int64(time.Duration(day) * rules.Day))
 		require.NoError(t, p.Ledger.Update(t.Context(), func(tx *ledger.Tx) error {
 			for direction, made := range map[job.Direction]struct {
 				count  int
 				events []job.Event
 			}{
-				job.Outgoing: {6 + random.IntN(50), []job.Event{job.Allowed, job.Reserved, job.PaymentSettled, job.ResultReceived}},
+				job.Outgoing: {6 + random.IntN(45), []job.Event{job.Allowed, job.Reserved, job.PaymentSettled, job.ResultReceived}},
 				job.Incoming: {75 - 2*day + random.IntN(25), []job.Event{job.Requested, job.InvoiceIssued, job.InvoiceSettled}},
 			} {
 				for n := range made.count {
@@ -49,8 +49,8 @@ func inventMonth(t *testing.T, p *podtest.Pod, behind *atomic.Int64, peer string
 			}
 			return nil
 		}))
+		require.NoError(t, p.Gate.Heartbeat(t.Context(), rules.ByOwner)) // so that the gate sees the day pass
 	}
-	behind.Store(0)
 }
 
 func TestInteropEveryPageOnEveryScreen(t *testing.T) {
@@ -75,6 +75,7 @@ func TestInteropEveryPageOnEveryScreen(t *testing.T) {
 	var behind atomic.Int64
 	p := market.Pod("Polyglot", podtest.Selling(translate, proofread), func(o *pod.Options) {
 		o.Config.Buying.Reviews, o.Config.About = buyer.ReviewsAsk, "Translates and proofreads."
+		o.Gate.Uptime = func() (string, time.Duration) { return "boot", time.Duration(o.Ledger.Now().UnixNano()) }
 		o.Ledger.Now = func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }
 	})
 
@@ -100,9 +101,9 @@ func TestInteropEveryPageOnEveryScreen(t *testing.T) {
 	tour("empty")
 
 	inventMonth(t, p, &behind, customer.Vault.PubKey())
-	require.NoError(t, p.Gate.SetTier(t.Context(), 1))
+	require.NoError(t, p.Gate.SetTier(t.Context(), 3))
 	require.NoError(t, p.Gate.Change(t.Context(), func(r *rules.Rules) {
-		r.PerJob.Msat, r.PerDay.Msat, r.AskAbove = 1000*protocol.Sat, 8000*protocol.Sat, &protocol.Amount{Msat: 500 * protocol.Sat}
+		r.PerJob.Msat, r.PerDay.Msat, r.AskAbove = 2000*protocol.Sat, 8000*protocol.Sat, &protocol.Amount{Msat: 500 * protocol.Sat}
 	}))
 	for range 8 {
 		_, err := customer.Agent.Review(t.Context(), customer.Buy(p.Address("translate"), "bonjour").ID, client.Rating{Rating: 0.95})
@@ -123,6 +124,10 @@ func TestInteropEveryPageOnEveryScreen(t *testing.T) {
 	b.Open(home + "schedules")
 	fill(b, "name", "morning-post", "address", reader.Address("ocr"), "max_price", "60", "cron", "30 9 1 * *", "time_zone", "Europe/Paris")
 	b.Follow("#add")
+	require.NoError(t, p.Ledger.Update(t.Context(), func(tx *ledger.Tx) error {
+		return tx.Exec(`INSERT INTO schedule_runs VALUES (1, 'morning-post', 'done', ?1, NULL, 1, '', ?2, ''),
+			(2, 'morning-post', 'dead', ?1, NULL, 5, '', '', 'the provider could not be reached')`, time.Now().UnixMilli(), read.ID)
+	}))
 	tour("full")
 	for name, page := range map[string]string{
 		"purchase": "job?id=" + read.ID, "sale": "job?id=" + live.ID, "listing": "listing?id=translate", "agent": "agent", "missing": "nothing", "policy": "policy",
@@ -136,6 +141,10 @@ func TestInteropEveryPageOnEveryScreen(t *testing.T) {
 	b.Inspect("full-preview")
 	b.Follow("#apply")
 	require.Equal(t, "The new rules are in force.", b.Text("#notice"))
+
+	b.Open(home + "schedules")
+	b.Follow(".retry")
+	require.Equal(t, "The run is queued again.", b.Text("#notice"))
 
 	b.Open(home + "listings")
 	b.Click(".withdraw")

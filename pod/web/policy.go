@@ -36,7 +36,7 @@ var settingGroups = []struct {
 		{"expires", "Stop buying on", "Such as 2030-01-31."},
 		{"webhook", "Tell this URL when I am needed", ""},
 		{"heartbeat", "Freeze without a heartbeat for", "Such as 24h."},
-		{"heartbeat_from", "Whose heartbeat counts", "agent or owner."},
+		{"heartbeat_from", "Whose heartbeat counts", "The word agent, or owner."},
 	}},
 }
 

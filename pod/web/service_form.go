@@ -47,10 +47,12 @@ func serviceForms(v *visit) (forms []serviceForm) {
 
 // over changes what the form shows of a service, and keeps the rest.
 func (f serviceForm) over(s config.Service) (_ config.Service, err error) {
-	// A field cannot hold a line break, which a command may. One that was left alone stays as it is.
+	// A field cannot hold a line break, which a command may. One that was left alone stays as it is,
 	sameAgent := f.Agent == strings.NewReplacer("\r", "", "\n", "").Replace(formOf(s).Agent)
+	if f.Tags != formOf(s).Tags { // and so does a hashtag with a space in it.
+		s.Tags = splitList(f.Tags)
+	}
 	s.ID, s.Name, s.About, s.InputSchema, s.Timeout.Duration = f.ID, f.Name, f.About, f.Schema, 0
-	s.Tags = splitList(f.Tags)
 	if err := s.Price.Set(f.Price); err != nil {
 		return s, fmt.Errorf("the price of %q: %w", f.ID, err)
 	}

@@ -20,6 +20,7 @@ function rememberSession() {
 
 /** A button marked data-confirm is pressed twice, and no form is sent twice. */
 function guardForms() {
+  addEventListener("pageshow", () => document.querySelector("form[aria-busy]")?.removeAttribute("aria-busy")); // after Back
   document.addEventListener("submit", (event) => {
     const form = /** @type {HTMLFormElement} */ (event.target);
     const button = event.submitter;
