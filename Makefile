@@ -50,10 +50,11 @@ node_modules/.package-lock.json: package-lock.json
 test-faults:
 	go test -tags '$(TAGS) faults' -count 1 -timeout 60m -p 1 -run '^TestFaults' ./...
 
-bench: bin/souk bin/souk-bench bin/stock-khatru
+bench: bin/souk bin/souk-pod bin/souk-bench bin/stock-khatru
 	bin/souk-bench relay
 	bin/souk-bench ranking
 	bin/souk-bench gate
+	bin/souk-bench api
 
 # The peer keeps khatru's default build, without libsecp256k1.
 bin/stock-khatru: FORCE

@@ -17,6 +17,7 @@ func main() {
 	}
 	cli.AddJSONFlag(root)
 	root.AddCommand(gateCommand())
+	root.AddCommand(apiCommand())
 	root.AddCommand(relayCommand())
 	root.AddCommand(rankingCommand())
 	root.AddCommand(soakCommand())
