@@ -32,7 +32,7 @@ func TestBuying(t *testing.T) {
 	}
 
 	policy := []string{"revision", "0", "per_job", "900", "per_day", "5k", "ask_above", "10", "deny_hashtags", "a, b", "template", "open"}
-	o.sees(o.post("policy", "per_job", "lots"), `"lots" is not an amount`)
+	o.sees(o.post("policy", "per_job", "lots", "per_day", "5k"), `"lots" is not an amount`)
 	o.sees(o.post("policy", policy...), "+ask_above = '10 sats'")
 	require.Equal(t, job.Delivered, p.Buy(upper, "").State, "a preview changes nothing")
 	o.sees(o.post("apply-policy", policy...), "in force", `value="5,000 sats"`, `value="a, b"`)
