@@ -11,9 +11,9 @@ import (
 )
 
 func main() {
-	// Collecting twice as often costs about 1% of the processor, and saves a quarter of the memory.
+	// Collecting more often costs little of the processor, and saves nearly a third of the heap.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(40)
 	}
 	root := &cobra.Command{
 		Use:   "souk",
