@@ -22,6 +22,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/souk-market/souk/pod/config"
+	"github.com/souk-market/souk/pod/seller"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -60,6 +61,9 @@ func (p *Pod) listenForJobs() error {
 		MaxHeaderBytes: 32 << 10,
 		// Strangers' failed handshakes are not the owner's concern.
 		ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
+	}
+	if !selling.BehindProxy {
+		server.ConnState = seller.ShareConnections(maxJobConnections / 8)
 	}
 	p.jobs = server
 	p.background.Go(func() {
