@@ -47,6 +47,8 @@ func (s *Seller) replyWhen(w http.ResponseWriter, r *http.Request, id string, re
 	w.Header().Set(l402.HeaderJob, id)
 	w.Header().Set("Cache-Control", "no-store")
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) && j.State == job.Drafted:
+		return unavailable("the provider's Lightning node is not answering") // a 202 would pass for a free result
 	case errors.Is(err, context.DeadlineExceeded):
 		w.Header().Set("Retry-After", "1")
 		writeJSON(w, http.StatusAccepted, map[string]any{"job_id": id, "status": job.StatusPending})

@@ -18,7 +18,7 @@ const (
 	maxUnpaidBytes = 64 << 20
 	// minimumWeight makes the one limit on weight a limit on number as well.
 	minimumWeight = maxUnpaidBytes / maxUnpaidJobs
-	// turnover is how many of its own unpaid jobs the heaviest source may replace each second.
+	// turnover is how many unpaid jobs the heavy sources may displace each second.
 	turnover = 10
 )
 
@@ -30,13 +30,14 @@ type roster struct {
 	jobs     map[string]*entry
 	unpaid   map[string]*source
 	weight   int            // of all unpaid jobs
-	working  map[string]int // held or running jobs, by listing
+	working  map[string]int // jobs that have an agent or wait for one, by listing
 	turnover *rate.Limiter
 }
 
 type entry struct {
 	id, target, source string
 	state              job.State
+	working            bool
 	weight             int
 	revealed           chan protocol.Preimage
 }
@@ -61,7 +62,7 @@ func (r *roster) admit(j job.Job, from string, size int) (displaced []string, er
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	weight := max(size, minimumWeight)
-	if r.weight+weight > maxUnpaidBytes && r.heaviest() == r.unpaid[from] && !r.turnover.AllowN(time.Now(), 1) {
+	if r.weight+weight > maxUnpaidBytes && r.isHeavy(from) && !r.turnover.AllowN(time.Now(), 1) {
 		return nil, errCrowded
 	}
 	for r.weight+weight > maxUnpaidBytes {
@@ -77,7 +78,7 @@ func (r *roster) admit(j job.Job, from string, size int) (displaced []string, er
 func (r *roster) adopt(j job.Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.setState(r.add(j, j.Counterparty, minimumWeight), j.State)
+	r.setState(r.add(j, j.Counterparty, minimumWeight), j)
 }
 
 func (r *roster) add(j job.Job, from string, weight int) *entry {
@@ -101,6 +102,11 @@ func (r *roster) heaviest() (heaviest *source) {
 	return heaviest
 }
 
+// isHeavy takes in the runners-up, or two sources could displace each other without end.
+func (r *roster) isHeavy(from string) bool {
+	return r.unpaid[from] != nil && 2*r.unpaid[from].weight > r.heaviest().weight
+}
+
 func (r *roster) dropUnpaid(e *entry) {
 	if e.weight == 0 {
 		return
@@ -120,29 +126,32 @@ func (r *roster) follow(j job.Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.jobs[j.ID]; e != nil {
-		r.setState(e, j.State)
+		r.setState(e, j)
 	}
 }
 
 // forget drops a job that could not be saved.
 func (r *roster) forget(id string) { r.follow(job.Job{ID: id, State: job.Cancelled}) }
 
-func (r *roster) setState(e *entry, state job.State) {
-	if isWorking(e.state) {
+func (r *roster) setState(e *entry, j job.Job) {
+	if e.working {
 		r.working[e.target]--
 	}
-	if e.state = state; isWorking(state) {
+	if e.state, e.working = j.State, isWorking(j); e.working {
 		r.working[e.target]++
 	}
-	if state != job.Drafted && state != job.Invoiced {
+	if j.State != job.Drafted && j.State != job.Invoiced {
 		r.dropUnpaid(e)
 	}
-	if state.IsFinal() {
+	if j.State.IsFinal() {
 		delete(r.jobs, e.id)
 	}
 }
 
-func isWorking(state job.State) bool { return state == job.Held || state == job.Running }
+// isWorking leaves out a job whose buyer may never show its preimage: such jobs could fill a service for free.
+func isWorking(j job.Job) bool {
+	return j.State == job.Running || j.State == job.Held && !j.Preimage.IsZero()
+}
 
 func (r *roster) load(target string) int {
 	r.mu.Lock()

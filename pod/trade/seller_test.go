@@ -245,3 +245,30 @@ func TestAFloodOfUnpaidJobsDisplacesOnlyItself(t *testing.T) {
 		require.Equal(w, job.Delivered, sameAddress.buy(large).State)
 	})
 }
+
+func TestAFloodFromTwoSourcesIsSlowedToo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		// Each in turn is the lighter one.
+		large := strings.Repeat("x", job.MaxInput)
+		for n := range 90 {
+			w.post(large, "From", []string{"192.0.2.66", "192.0.2.67"}[n%2])
+		}
+		require.Len(w, w.shop.jobs(), 64+10)
+	})
+}
+
+func TestBuyersWhoHideThePreimageDoNotFillAService(t *testing.T) {
+	inWorld(t, func(w *world) {
+		returned := w.payLater(w.post("x", l402.HeaderPaymentHash, protocol.NewPreimage().Hash().String()).challenge(w.T).Invoice)
+		require.Equal(w, job.Held, w.shop.jobs()[0].State)
+		require.Equal(w, job.Delivered, w.customer().buy("x").State)
+		require.True(w, (<-returned).IsZero())
+	}, func(s *shop) { s.terms.MaxJobs = 1 })
+}
+
+func TestARequestThatGetsNoInvoiceIsNotCalledAccepted(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.shop.node.Stop()
+		require.Equal(w, http.StatusServiceUnavailable, w.post("x").status)
+	})
+}
