@@ -75,12 +75,13 @@ func startLiveMarket(t *testing.T) *liveMarket {
 	require.NoError(t, m.StartRelays(t.Context(), m.buyer.Vault.PubKey()))
 	registerByHand(t, m.seller, "--listen", m.seller.Config.Selling.Listen, "--service", "shout", "--tag", "loud", "--price", "50", "--", "tr", "a-z", "A-Z")
 
-	require.NoError(t, m.buyer.ChangeRules(t.Context(), livemarket.NoLimits)) // or a failed job would delay the next
 	require.NoError(t, m.home.Start(t.Context()))
 	for _, p := range []*livemarket.Pod{m.buyer, m.seller} {
 		p.Run = append(p.Run, "--verbose")
 		require.NoError(t, p.Restart(t.Context()))
 	}
+	// On the first tier, a provider's failure could delay the next purchase.
+	require.NoError(t, m.buyer.Owner.Do(t.Context(), http.MethodPut, "/v1/tier", map[string]int{"level": 4}, nil))
 	return m
 }
 
@@ -138,7 +139,9 @@ func (m *liveMarket) pays(t *testing.T, seller *livemarket.Pod, trade func() cli
 
 func (m *liveMarket) buy(t *testing.T, seller *livemarket.Pod, service string, exitCode int) client.Job {
 	t.Helper()
-	return m.pays(t, seller, func() client.Job { return typed[client.Job](t, m.buyer, exitCode, "buy", seller.Address(service), "hello") })
+	return m.pays(t, seller, func() client.Job {
+		return typed[client.Job](t, m.buyer, exitCode, "buy", seller.Address(service), "hello")
+	})
 }
 
 func (m *liveMarket) awaitVerifiedReview(t *testing.T, seller *livemarket.Pod, hashtag string) {

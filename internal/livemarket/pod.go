@@ -1,6 +1,7 @@
 package livemarket
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -25,10 +26,13 @@ const Passphrase = "play money only"
 // Pod is one pod's folder and, once started, its `souk-pod run`.
 type Pod struct {
 	process
-	// Config and Node may be changed before Register, and Run before any Restart.
+	// These may be changed before Register.
 	Config config.Config
 	Node   *regtest.Node
-	Run    []string
+	// NodeAddress, if set, is a proxy through which the pod calls its node.
+	NodeAddress string
+	// Run is the command line of the next start.
+	Run []string
 
 	// These are set by Register or Open.
 	Vault        *keys.Vault
@@ -56,7 +60,7 @@ func (p *Pod) Register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	deployment, err := setup.ReadCredentials(p.Node.GRPCAddress, p.Node.CertPath, p.Node.MacaroonPath)
+	deployment, err := setup.ReadCredentials(cmp.Or(p.NodeAddress, p.Node.GRPCAddress), p.Node.CertPath, p.Node.MacaroonPath)
 	if err != nil {
 		return err
 	}
@@ -121,7 +125,7 @@ func (p *Pod) OpenLedger() (*ledger.Ledger, error) {
 	return ledger.Open(filepath.Join(p.Dir(), ledger.FileName), ledger.Options{})
 }
 
-// ChangeRules changes the owner's rules of a pod that is not running.
+// ChangeRules changes the owner's rules, whether or not the pod runs.
 func (p *Pod) ChangeRules(ctx context.Context, change func(*rules.Rules)) error {
 	book, err := p.OpenLedger()
 	if err != nil {
@@ -135,5 +139,5 @@ func (p *Pod) ChangeRules(ctx context.Context, change func(*rules.Rules)) error 
 	return gate.Change(ctx, change)
 }
 
-// NoLimits is a change of rules that lets every purchase run at once.
+// NoLimits is a change of rules that takes the amount out of every verdict.
 func NoLimits(r *rules.Rules) { r.PerJob.Msat, r.PerDay.Msat = protocol.Bitcoin, protocol.Bitcoin }
