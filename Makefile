@@ -55,6 +55,7 @@ bench: bin/souk bin/souk-pod bin/souk-bench bin/stock-khatru
 	bin/souk-bench ranking
 	bin/souk-bench gate
 	bin/souk-bench api
+	bin/souk-bench payments
 
 # The peer keeps khatru's default build, without libsecp256k1.
 bin/stock-khatru: FORCE

@@ -18,6 +18,7 @@ func main() {
 	cli.AddJSONFlag(root)
 	root.AddCommand(gateCommand())
 	root.AddCommand(apiCommand())
+	root.AddCommand(paymentsCommand())
 	root.AddCommand(relayCommand())
 	root.AddCommand(rankingCommand())
 	root.AddCommand(soakCommand())
