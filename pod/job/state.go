@@ -1,6 +1,10 @@
 package job
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // State is where a job stands.
 type State string
@@ -99,6 +103,9 @@ func (s State) After(event Event) (State, error) {
 	}
 	return to, nil
 }
+
+// Events lists what can happen next.
+func (s State) Events() []Event { return slices.Sorted(maps.Keys(next[s])) }
 
 // IsFinal reports whether nothing more can happen.
 func (s State) IsFinal() bool { return next[s] == nil }

@@ -40,6 +40,8 @@ type Options struct {
 	NoSync bool
 	// Committing may veto or delay a write, given the records that it appends.
 	Committing func([]Record) error
+	// Returning may delay the caller of a write that has ended, vetoed or not, and delays no other.
+	Returning func([]Record)
 }
 
 // Ledger is an open ledger file. Several processes may open the same one.

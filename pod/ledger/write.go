@@ -26,6 +26,9 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 	select {
 	case l.writes <- w:
 		<-w.done
+		if l.options.Returning != nil && w.tx != nil {
+			l.options.Returning(w.tx.appended)
+		}
 		return w.err
 	case <-l.closing:
 		return ErrClosed

@@ -30,7 +30,14 @@ func Start(t testing.TB, options livemarket.Options) *livemarket.Market {
 	require.NoError(t, err)
 	market, err := livemarket.Start(t.Context(), options)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, market.Close()) })
+	t.Cleanup(func() {
+		logs, _ := filepath.Glob(filepath.Join(market.Lightning.Dir(), "lnd-*.log"))
+		for _, path := range logs {
+			log, _ := os.ReadFile(path)
+			showIfFailed(t, filepath.Base(path), string(log))
+		}
+		require.NoError(t, market.Close())
+	})
 	return market
 }
 
@@ -39,12 +46,14 @@ func NewPod(t testing.TB, market *livemarket.Market, name string, services ...co
 	t.Helper()
 	p, err := market.NewPod(name, services...)
 	require.NoError(t, err)
-	t.Cleanup(func() {
-		if log := p.Log(); t.Failed() {
-			t.Logf("log of %s:\n%s", name, log[max(0, len(log)-8<<10):])
-		}
-	})
+	t.Cleanup(func() { showIfFailed(t, name, p.Log()) })
 	return p
+}
+
+func showIfFailed(t testing.TB, name, log string) {
+	if t.Failed() {
+		t.Logf("the end of %s:\n%s", name, log[max(0, len(log)-3000):])
+	}
 }
 
 // programs builds into the folder that make uses, where Go leaves alone what is up to date.
