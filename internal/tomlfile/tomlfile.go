@@ -2,7 +2,6 @@
 package tomlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -24,7 +23,9 @@ func Load(path string, config any) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(config)
+	// The decoder would keep a CR in a string of several lines, such as a script.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	err = toml.NewDecoder(strings.NewReader(lines)).DisallowUnknownFields().Decode(config)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &unknown.Errors[0]
 		line, _ := first.Position()

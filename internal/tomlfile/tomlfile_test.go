@@ -15,6 +15,7 @@ import (
 type settings struct {
 	Price   protocol.Amount   `toml:"price"`
 	Timeout tomlfile.Duration `toml:"timeout"`
+	Script  string            `toml:"script"`
 }
 
 func load(t *testing.T, text string) (loaded settings, err error) {
@@ -35,6 +36,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		require.Equal(t, 50*protocol.Sat, loaded.Price.Msat)
 		require.Equal(t, time.Minute, loaded.Timeout.Duration)
 	}
+}
+
+func TestLineEndsInsideAString(t *testing.T) {
+	loaded, err := load(t, "script = '''\r\na\r\nb\r'''\r")
+	require.NoError(t, err)
+	require.Equal(t, "a\nb\n", loaded.Script)
 }
 
 func TestMistakesAreNamed(t *testing.T) {
