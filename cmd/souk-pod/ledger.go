@@ -59,6 +59,9 @@ func ledgerCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&typed.direction, "direction", "", "outgoing (purchases) or incoming (sales)")
 	flags.StringVar(&typed.status, "status", "", "pending, settled, cancelled or expired")
+	for flag, choices := range map[string][]string{"direction": {"outgoing", "incoming"}, "status": {"pending", "settled", "cancelled", "expired"}} {
+		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	}
 	flags.StringVar(&typed.counterparty, "counterparty", "", "a key, in hex or as an npub")
 	flags.StringVar(&typed.since, "since", "", "from this day (2027-01-31) or moment (RFC 3339)")
 	flags.StringVar(&typed.until, "until", "", "before this day or moment")

@@ -32,6 +32,7 @@ Start with run, which sets a pod up in the browser, or with register and deploy.
 Exit codes: 0 done, 1 error, 2 bad usage, 3 refused by the owner's gate,
 4 the job failed and cost nothing, 5 the job is still open, 6 paid with no
 result, 7 a check found problems.`,
+		Example: "  souk-pod run\n  souk-pod find translation",
 	}
 	root.PersistentFlags().String("dir", defaultDir(), "the pod's folder (SOUK_POD_DIR)")
 	_ = root.MarkPersistentFlagDirname("dir")

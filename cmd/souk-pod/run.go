@@ -25,20 +25,16 @@ back every other payment it holds. SIGHUP reloads the services from pod.toml.`,
 		Example: "  souk-pod run",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			options := &slog.HandlerOptions{Level: slog.LevelInfo}
+			level := slog.LevelInfo
 			if verbose {
-				options.Level = slog.LevelDebug
-			}
-			var handler slog.Handler = slog.NewTextHandler(command.ErrOrStderr(), options)
-			if cli.WantsJSON(command) {
-				handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
+				level = slog.LevelDebug
 			}
 			welcome.Invite = func(link string) {
 				_ = cli.Print(command, map[string]string{"setup_url": link}, func(out io.Writer) {
 					fmt.Fprintf(out, "To set this pod up, open\n\n    %s\n\n", link)
 				})
 			}
-			return daemon.Run(command.Context(), pod.Options{Dir: podDir(command), Logger: slog.New(handler)}, welcome)
+			return daemon.Run(command.Context(), pod.Options{Dir: podDir(command), Logger: cli.Logger(command, level)}, welcome)
 		},
 	}
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "also log each step of each job")

@@ -32,7 +32,6 @@ search order and signed ranks. The exit code is 3 if there is one.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	also := command.Flags().StringSlice("also", nil, "find reviews that the relay at `URL` has and RELAY lacks; repeatable")
-	cli.AddJSONFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		bar := progress(command, "Checking events", -1)
 		progressbar.OptionShowBytes(false)(bar)

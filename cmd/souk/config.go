@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -77,7 +78,7 @@ func configured(command *cobra.Command, run func(*cobra.Command, config, []strin
 		if err != nil {
 			return cli.WithExitCode(cli.ExitUsage, err)
 		}
-		slog.SetDefault(slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: settings.LogLevel})))
+		slog.SetDefault(cli.Logger(command, settings.LogLevel))
 		return run(command, settings, args)
 	}
 	return command
@@ -135,8 +136,11 @@ func configCommand() *cobra.Command {
 		Example: "  souk config > souk.toml\n  souk serve --config souk.toml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := io.WriteString(command.OutOrStdout(), exampleConfig)
-			return err
+			var settings map[string]any
+			if err := toml.Unmarshal([]byte(exampleConfig), &settings); err != nil {
+				return err
+			}
+			return cli.Print(command, settings, func(out io.Writer) { fmt.Fprint(out, exampleConfig) })
 		},
 	}
 }

@@ -21,8 +21,12 @@ func main() {
 		Long: `Souk is a Nostr relay that ranks providers by reviews carrying proof of payment.
 
 A flag overrules its environment variable (SOUK_DATA for --data, and so on),
-which overrules the file named by --config. 'souk config' prints such a file.`,
+which overrules the file named by --config. 'souk config' prints such a file.
+
+Exit codes: 0 done, 1 error, 2 bad usage, 3 an audit found differences.`,
+		Example: "  souk serve --data souk-data",
 	}
+	cli.AddJSONFlag(root)
 	root.AddCommand(
 		serveCommand(),
 		configCommand(),

@@ -26,9 +26,10 @@ const shutdownGrace = 5 * time.Second
 
 func serveCommand() *cobra.Command {
 	return configured(&cobra.Command{
-		Use:   "serve",
-		Short: "Run the relay, the indexer and the directory",
-		Args:  cobra.NoArgs,
+		Use:     "serve",
+		Short:   "Run the relay, the indexer and the directory",
+		Example: "  souk serve\n  souk serve --listen 0.0.0.0:7447 --url wss://relay.example.com --anchor npub1…",
+		Args:    cobra.NoArgs,
 	}, func(command *cobra.Command, settings config, _ []string) error {
 		return serve(command.Context(), settings)
 	})

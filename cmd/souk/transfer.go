@@ -26,9 +26,9 @@ func importCommand() *cobra.Command {
 		Short: "Add events from JSON lines",
 		Long: `Add events from FILE or standard input, one JSON event a line, as 'souk export' and
 'strfry export' write them. Each is checked like a published one. The relay may be running.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  souk import --data souk-data events.jsonl",
+		Args:    cobra.MaximumNArgs(1),
 	}
-	cli.AddJSONFlag(command)
 	return configured(command, func(command *cobra.Command, settings config, args []string) error {
 		return withInput(command, args, "Importing", func(input io.Reader, finishProgress func()) error {
 			options := settings.relayOptions()
@@ -92,7 +92,8 @@ func backupCommand() *cobra.Command {
 		Short: "Save the data directory as of one moment",
 		Long: `Save events, deletions, bans and keys to FILE or standard output. The relay may be running.
 A backup holds the indexer's secret key, so keep it as private as the data directory.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  souk backup --data souk-data souk.backup",
+		Args:    cobra.MaximumNArgs(1),
 	}, func(command *cobra.Command, settings config, args []string) error {
 		if !namesFile(args) && cli.IsTerminal(command.OutOrStdout()) {
 			return cli.WithExitCode(cli.ExitUsage, errors.New("a backup is not text; name a file for it, or redirect the output"))
@@ -105,16 +106,17 @@ A backup holds the indexer's secret key, so keep it as private as the data direc
 
 func restoreCommand() *cobra.Command {
 	return configured(&cobra.Command{
-		Use:   "restore [FILE]",
-		Short: "Make a new data directory from a backup",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "restore [FILE]",
+		Short:   "Make a new data directory from a backup",
+		Example: "  souk restore --data new-data souk.backup",
+		Args:    cobra.MaximumNArgs(1),
 	}, func(command *cobra.Command, settings config, args []string) error {
 		return withInput(command, args, "Restoring", func(input io.Reader, finishProgress func()) error {
 			err := relay.Restore(command.Context(), input, settings.Data)
-			if finishProgress(); err == nil {
-				fmt.Fprintln(command.OutOrStdout(), "Restored to", cli.Line(settings.Data))
+			if finishProgress(); err != nil {
+				return err
 			}
-			return err
+			return cli.Print(command, map[string]string{"data": settings.Data}, func(out io.Writer) { fmt.Fprintln(out, "Restored to", cli.Line(settings.Data)) })
 		})
 	}, "data")
 }
@@ -166,7 +168,10 @@ func copyOut(command *cobra.Command, settings config, args []string, doing strin
 	if err := writeTo(file); err != nil {
 		return err
 	}
-	return file.CloseAtomicallyReplace()
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return cli.Print(command, map[string]string{"file": args[0]}, func(io.Writer) {})
 }
 
 // withInput reads the named file or standard input, showing progress.

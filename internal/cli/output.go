@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -31,6 +32,15 @@ func Print(command *cobra.Command, value any, describe func(io.Writer)) error {
 	encoder := json.NewEncoder(command.OutOrStdout())
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+// Logger logs to standard error from a level up, as JSON lines under --json.
+func Logger(command *cobra.Command, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if WantsJSON(command) {
+		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
 }
 
 // Table writes aligned columns. Cells may hold strangers' text.
