@@ -2,7 +2,10 @@ package web_test
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/pem"
 	"log/slog"
+	"net"
 	"net/http"
 	"regexp"
 	"sync"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/souk-market/souk/deploy/regtest"
 	"github.com/souk-market/souk/pod"
 	"github.com/souk-market/souk/pod/client"
 	"github.com/souk-market/souk/pod/config"
@@ -104,4 +108,46 @@ func TestRegisteringOnTheCommandLineVoidsTheLink(t *testing.T) {
 	early.sees(early.get("key"), "Sign in")
 	o := signIn(t, link)
 	o.sees(o.get("profile"), "Save your key")
+}
+
+func TestDeployingOnRealLnd(t *testing.T) {
+	network, err := regtest.Start(t.Context(), regtest.Options{})
+	require.NoError(t, err)
+	defer network.Close()
+	node, market := network.Node("seller"), podtest.NewMarket(t, 1)
+	register := func() (config.Config, pod.Options) {
+		settings, dir := config.Default(), t.TempDir()
+		settings.Name, settings.Relays, settings.Services = "mine", []string{market.Relays[0].URL}, []config.Service{market.Service("upper", podtest.Upper)}
+		settings.APIListen, settings.Selling.Listen = market.Address(), market.Address()
+		vault, err := setup.Create(dir, settings, podtest.Passphrase)
+		require.NoError(t, err)
+		return settings, pod.Options{Dir: dir, Vault: vault}
+	}
+
+	t.Run("with a URI, and again after a start that failed", func(t *testing.T) {
+		settings, options := register()
+		squatter, err := net.Listen("tcp", settings.Selling.Listen)
+		require.NoError(t, err)
+		link, _ := run(t, options, "")
+		o := signIn(t, link)
+		o.post("key-saved", "ending", options.Vault.Nsec())
+		o.post("instructions")
+		certificate, _ := pem.Decode(node.Credentials.Cert)
+		encode := base64.RawURLEncoding.EncodeToString
+		uri := "lndconnect://" + node.GRPCAddress + "?cert=" + encode(certificate.Bytes) + "&macaroon=" + encode(node.Credentials.Macaroon)
+		o.sees(o.post("node", "way", "uri", "uri", uri), "the pod cannot start", "selling.listen")
+		require.NoError(t, squatter.Close())
+		o.sees(o.post("node", "way", "uri", "uri", uri), "mine is running")
+		o.sees(o.get("./"), "Balance to spend")
+	})
+
+	t.Run("from the command line while the flow waits", func(t *testing.T) {
+		_, options := register()
+		link, _ := run(t, options, "")
+		o := newOwner(t, link)
+		require.Equal(t, http.StatusServiceUnavailable, o.get("/readyz").status)
+		_, err := setup.Deploy(t.Context(), options.Dir, options.Vault, setup.Deployment{Credentials: node.Credentials})
+		require.NoError(t, err)
+		podtest.Eventually(t, "the pod to start", func() bool { return o.get("/readyz").status == http.StatusOK })
+	})
 }
