@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
-const maxBatch = 256
+const (
+	maxBatch = 256
+	// linger is how long a write waits for others to share its sync, once writes have begun to come together.
+	linger = 4 * time.Millisecond
+)
 
 type write struct {
 	change func(*Tx) error
@@ -40,10 +45,14 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 // serveWrites lets all the writes that are waiting share one sync.
 func (l *Ledger) serveWrites(writer *session) {
 	defer writer.close()
-	for {
+	for crowded := false; ; {
 		select {
 		case first := <-l.writes:
+			if crowded && !l.options.NoSync {
+				time.Sleep(linger)
+			}
 			batch := l.gather(first)
+			crowded = len(batch) > 1
 			err := l.commit(writer, batch)
 			for _, w := range batch {
 				if err != nil {
