@@ -1,6 +1,7 @@
 package monitoring_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"regexp"
@@ -21,7 +22,7 @@ func TestEveryMetricNamedExists(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	indexertest.Start(t, indexer.Config{}, func(options *relay.Options) { options.Metrics = registry })
 	relayMetrics := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(relayMetrics, httptest.NewRequest("GET", "/", nil))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(relayMetrics, httptest.NewRequest(http.MethodGet, "/", nil))
 	podMetrics, err := bench.Get(t.Context(), podtest.NewMarket(t, 1).Pod("pod").URL+"/metrics")
 	require.NoError(t, err)
 	exported := relayMetrics.Body.String() + string(podMetrics)

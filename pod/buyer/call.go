@@ -133,12 +133,11 @@ func (b *Buyer) authorize(request *http.Request, j *job.Job, input job.Payload, 
 // describe replaces a network error, whose text would give the endpoint away.
 func describe(err error) unreachable {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	for _, known := range []error{errWrongKey, sdk.ErrNoReply} {
-		if errors.Is(err, known) {
-			return unreachable{job.CauseUnreachable, known.Error(), known == sdk.ErrNoReply}
-		}
-	}
 	switch {
+	case errors.Is(err, errWrongKey):
+		return unreachable{job.CauseUnreachable, errWrongKey.Error(), false}
+	case errors.Is(err, sdk.ErrNoReply):
+		return unreachable{job.CauseUnreachable, sdk.ErrNoReply.Error(), true}
 	case errors.Is(err, errTooLarge):
 		return unreachable{job.CauseNoResult, errTooLarge.Error(), true}
 	case errors.Is(err, sdk.ErrNoRelay):

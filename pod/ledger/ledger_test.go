@@ -61,8 +61,8 @@ func (b *book) buy(amount protocol.Msat) job.Job {
 	return j
 }
 
-func (b *book) exec(query string, args ...any) error {
-	return b.Update(b.t.Context(), func(tx *ledger.Tx) error { return tx.Exec(query, args...) })
+func (b *book) exec(query string) error {
+	return b.Update(b.t.Context(), func(tx *ledger.Tx) error { return tx.Exec(query) })
 }
 
 func (b *book) LookupInvoice(context.Context, protocol.Hash) (lightning.Invoice, error) {

@@ -115,7 +115,7 @@ func Deploy(ctx context.Context, dir string, vault *keys.Vault, deployment Deplo
 // checkSameNode refuses to change nodes under open jobs: the new one would say that their payments never were.
 func checkSameNode(ctx context.Context, dir string, vault *keys.Vault, info lightning.Info) error {
 	if earlier, err := loadNode(vault); err != nil || earlier.PubKey == info.PubKey {
-		return nil //nolint:nilerr // credentials that are missing or unreadable are what deploying replaces
+		return nil // credentials that are missing or unreadable are what deploying replaces
 	}
 	book, err := ledger.Open(filepath.Join(dir, ledger.FileName), ledger.Options{})
 	if err != nil {

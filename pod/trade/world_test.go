@@ -373,9 +373,9 @@ func (w *world) post(body string, headers ...string) answer {
 	return answer{response.StatusCode, response.Header, string(text)}
 }
 
-func (w *world) postSigned(by protocoltest.Key, key, body string, headers ...string) answer {
+func (w *world) postSigned(by protocoltest.Key, key, body string) answer {
 	covered := protocol.HTTPRequest{Method: http.MethodPost, URL: l402.JobURL(publicURL, "work"), Body: []byte(body)}
 	signature, err := protocol.SignHTTPAuth(covered, by.Secret, time.Now())
 	require.NoError(w, err)
-	return w.post(body, append(headers, "Authorization", signature, l402.HeaderIdempotencyKey, key)...)
+	return w.post(body, "Authorization", signature, l402.HeaderIdempotencyKey, key)
 }

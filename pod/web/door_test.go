@@ -55,7 +55,7 @@ func TestOnlyTheOwnerGetsIn(t *testing.T) {
 			request, err := http.NewRequest(http.MethodPost, o.link("freeze"), nil)
 			require.NoError(t, err)
 			spoil(request)
-			require.Equal(t, status, o.land(o.client.Do(request)).status) //nolint:bodyclose // land does
+			require.Equal(t, status, o.land(o.client.Do(request)).status)
 		}
 		require.Equal(t, http.StatusNotFound, o.get("freeze").status)
 		require.False(t, frozen())

@@ -59,7 +59,7 @@ func (o *owner) land(response *http.Response, err error) page {
 
 func (o *owner) get(reference string) page {
 	o.t.Helper()
-	return o.land(o.client.Get(o.link(reference))) //nolint:bodyclose // land does
+	return o.land(o.client.Get(o.link(reference)))
 }
 
 // post takes the fields' names and values in turn.
@@ -69,7 +69,7 @@ func (o *owner) post(reference string, fields ...string) page {
 	for i := 0; i < len(fields); i += 2 {
 		form.Add(fields[i], fields[i+1])
 	}
-	return o.land(o.client.PostForm(o.link(reference), form)) //nolint:bodyclose // land does
+	return o.land(o.client.PostForm(o.link(reference), form))
 }
 
 func (o *owner) sees(shown page, texts ...string) {
