@@ -26,19 +26,29 @@ type fault struct {
 }
 
 // FR-6.5.5, FR-6.5.6, NFR-2, NFR-4, NFR-5, NFR-7.
-func TestFaultsAtEveryMove(t *testing.T) {
+func TestFaultsAtEitherEnd(t *testing.T) {
 	m := startMarket(t)
-	for _, f := range []fault{
+	m.suffer(t,
 		m.killPods("buyer pods killed", job.Outgoing),
 		m.killPods("seller pod killed", job.Incoming),
 		m.killNode("buyer"),
-		m.killNode("seller"),
+		m.killNode("seller"))
+}
+
+// The router is killed on a network of its own, so that no channel reconnects twice. lnd 0.19.3 can misnumber the
+// held payments that it replays on reconnecting, and then fail the channel for good the next time; see docs/payments.md.
+func TestFaultsInBetween(t *testing.T) {
+	m := startMarket(t)
+	m.suffer(t,
 		m.killNode(regtest.Router),
 		cut("requests between pods lost", (*link).sever, m.toSeller),
 		cut("replies between pods lost", (*link).deafen, m.toSeller),
 		cut("requests to nodes lost", (*link).sever, m.toBuyersNode, m.toSellersNode),
-		cut("replies from nodes lost", (*link).deafen, m.toBuyersNode, m.toSellersNode),
-	} {
+		cut("replies from nodes lost", (*link).deafen, m.toBuyersNode, m.toSellersNode))
+}
+
+func (m *market) suffer(t *testing.T, faults ...fault) {
+	for _, f := range faults {
 		if !t.Run(f.name, func(t *testing.T) { m.round(t, f) }) {
 			return
 		}

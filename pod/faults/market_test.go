@@ -13,10 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lightningnetwork/lnd/lnrpc"
 	"github.com/stretchr/testify/require"
 
-	"github.com/souk-market/souk/deploy/regtest"
 	"github.com/souk-market/souk/internal/bench"
 	"github.com/souk-market/souk/internal/livemarket"
 	"github.com/souk-market/souk/internal/livemarket/livetest"
@@ -180,18 +178,6 @@ func (m *market) awaitReady(t *testing.T) {
 			_, err := bench.Get(t.Context(), p.URL+"/readyz")
 			return err == nil
 		})
-	}
-}
-
-// reviveChannels restarts a node that has lost the router, as its operator would. No pod can end a payment without its channel.
-func (m *market) reviveChannels(t *testing.T) {
-	down, err := m.Lightning.Node(regtest.Router).Client().ListChannels(t.Context(), &lnrpc.ListChannelsRequest{InactiveOnly: true})
-	require.NoError(t, err)
-	for _, node := range []*regtest.Node{m.Lightning.Node("buyer"), m.Lightning.Node("seller")} {
-		if slices.ContainsFunc(down.Channels, func(channel *lnrpc.Channel) bool { return channel.RemotePubkey == node.PubKey }) {
-			t.Logf("restarting the %s node, whose channel is down", node.Name)
-			require.NoError(t, node.Restart(t.Context()))
-		}
 	}
 }
 

@@ -122,9 +122,6 @@ func (m *market) finish(t *testing.T, tr *trial) job.State {
 			payment, err := m.buyersNode.LookupPayment(t.Context(), entryOf(t, tr.buyer, tr.id).PaymentHash)
 			require.FailNow(t, "a purchase never ended", "its node says %q (%v) of %s", payment.State, err, m.describe(tr))
 		}
-		if time.Since(began) > 2*hangFor {
-			m.reviveChannels(t)
-		}
 		var err error
 		tr.order.WaitSeconds = new(1)
 		tr.result, err = tr.buyer.Agent.Buy(t.Context(), tr.order)
