@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [faults, interop]
+  build-tags: [cluster, faults, interop]
   timeout: 30m
 
 linters:

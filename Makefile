@@ -6,7 +6,7 @@ PLATFORMS ?= $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
 TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),libsecp256k1)
 STAMP := -X github.com/souk-market/souk/internal/cli.Version=$(VERSION)
 
-.PHONY: build install run demo lint test test-interop test-faults soak bench dist
+.PHONY: build install run demo lint test test-interop test-faults test-cluster soak bench dist
 
 build:
 	go build -tags '$(TAGS)' -o bin/ ./cmd/...
@@ -50,11 +50,16 @@ node_modules/.package-lock.json: package-lock.json
 test-faults:
 	go test -tags '$(TAGS) faults' -count 1 -timeout 60m -p 1 -run '^TestFaults' ./...
 
+# Three nodes on three NATS servers, each killed and cut off in turn.
+test-cluster:
+	go test -tags '$(TAGS) cluster' -count 1 -timeout 30m -run '^TestCluster' ./cmd/souk
+
 bench: bin/souk bin/souk-pod bin/souk-bench bin/stock-khatru
 	bin/souk-bench relay
 	bin/souk-bench ranking
 	bin/souk-bench gate
 	bin/souk-bench api
+	bin/souk-bench cluster
 	bin/souk-bench payments
 
 # The peer keeps khatru's default build, without libsecp256k1.

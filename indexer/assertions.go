@@ -37,6 +37,7 @@ type signer struct {
 	secretKey, publicKey string
 	key                  catalog.Key
 	now                  func() time.Time
+	onDuty               func() bool // nil for always
 	wake                 bell
 	nudges               *rate.Limiter
 	complaints           rate.Sometimes
@@ -157,8 +158,14 @@ func (s *signer) withdrawal(provider catalog.Key, at time.Time) *nostr.Event {
 	}
 }
 
+// SignOnlyWhile leaves the assertions to another indexer with the same key whenever onDuty is false. Call it before Run.
+func (x *Indexer) SignOnlyWhile(onDuty func() bool) { x.signer.onDuty = onDuty }
+
 // assert publishes one round of corrections, and returns when the next is due.
 func (x *Indexer) assert(ctx context.Context) time.Duration {
+	if x.signer.onDuty != nil && !x.signer.onDuty() {
+		return retryAssertions
+	}
 	events, complete, err := x.signer.events(x.ranked.Load().ranking)
 	if len(events) > 0 {
 		err = cmp.Or(x.relay.Add(ctx, events...)...)

@@ -170,6 +170,9 @@ func (c *conn) broadcast(event *nostr.Event) error {
 	}
 	c.awaitWrites()
 	c.relay.hub.announce(ephemeral, record)
+	if cluster := c.relay.opts.Cluster; cluster != nil {
+		cluster.Broadcast(record.JSON())
+	}
 	c.relay.metrics.countEvent(nil)
 	c.out.send(okReply(event.ID, true, ""))
 	return nil

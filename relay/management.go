@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nbd-wtf/go-nostr"
+
 	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/relay/store"
 )
@@ -38,7 +40,7 @@ func (r *Relay) serveManagement(w http.ResponseWriter, request *http.Request) {
 		fail(http.StatusRequestEntityTooLarge, fmt.Errorf("a request may take at most %d bytes", maxManagementBytes))
 		return
 	}
-	admin, err := r.authorizeAdmin(request, body)
+	signed, err := r.authorizeAdmin(request, body)
 	if err != nil {
 		fail(http.StatusUnauthorized, err)
 		return
@@ -56,6 +58,10 @@ func (r *Relay) serveManagement(w http.ResponseWriter, request *http.Request) {
 		fail(http.StatusOK, fmt.Errorf("there is no method %.40q; supportedmethods lists them", call.Method))
 		return
 	}
+	if err := r.claim(signed, call.Method); err != nil {
+		fail(http.StatusOK, err)
+		return
+	}
 	// A ban is seen through even if the admin hangs up.
 	result, err := method(r.closing, call.Params)
 	if err != nil {
@@ -63,20 +69,20 @@ func (r *Relay) serveManagement(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if result == true {
-		r.opts.Logger.Info("an admin changed the rules", "admin", admin, "method", call.Method, "params", call.Params)
+		r.opts.Logger.Info("an admin changed the rules", "admin", signed.PubKey, "method", call.Method, "params", call.Params)
 	}
 	writeJSON(w, http.StatusOK, managementType, managementReply{Result: result})
 }
 
 // authorizeAdmin checks the NIP-98 header, which may name the relay by its websocket or its HTTP address.
-func (r *Relay) authorizeAdmin(request *http.Request, body []byte) (admin string, err error) {
+func (r *Relay) authorizeAdmin(request *http.Request, body []byte) (*nostr.Event, error) {
 	header, now, own := request.Header.Get("Authorization"), r.opts.Now(), r.opts.Config.URL
 	signed := protocol.HTTPRequest{Method: request.Method, URL: "http" + strings.TrimPrefix(own, "ws"), Body: body}
 	event, err := protocol.VerifyHTTPAuth(header, signed, now)
 	if err != nil {
 		signed.URL = own
 		if event, _ = protocol.VerifyHTTPAuth(header, signed, now); event == nil {
-			return "", err
+			return nil, err
 		}
 	}
 	isSigner := func(admin string) bool {
@@ -85,11 +91,25 @@ func (r *Relay) authorizeAdmin(request *http.Request, body []byte) (admin string
 	}
 	switch {
 	case !slices.ContainsFunc(r.opts.Config.Admins, isSigner):
-		return "", errors.New("the signer is not an admin of this relay")
+		return nil, errors.New("the signer is not an admin of this relay")
 	case r.replays.seen(event.Sig, now):
-		return "", errors.New("this signature has been used before")
+		return nil, errReplayed
 	}
-	return event.PubKey, nil
+	return event, nil
+}
+
+var errReplayed = errors.New("this signature has been used before")
+
+// claim keeps a change that one relay of a cluster has made from being replayed at another.
+func (r *Relay) claim(signed *nostr.Event, method string) error {
+	if r.opts.Cluster == nil || strings.HasPrefix(method, "list") || method == "supportedmethods" {
+		return nil
+	}
+	isNew, err := r.opts.Cluster.Claim(r.closing, signed.Sig)
+	if err == nil && !isNew {
+		return errReplayed
+	}
+	return err
 }
 
 // replays remembers admins' signatures for as long as they are valid.

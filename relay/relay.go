@@ -26,6 +26,15 @@ import (
 // Policy may refuse an event whose signature is right. khatru's policies on events have this form.
 type Policy = func(ctx context.Context, event *nostr.Event) (reject bool, reason string)
 
+// Cluster joins a relay to others that serve the same events. Package cluster provides one.
+type Cluster interface {
+	store.Log
+	// Broadcast passes an ephemeral event to the other relays' Announce.
+	Broadcast(event []byte)
+	// Claim reports whether the token is new to all the relays.
+	Claim(ctx context.Context, token string) (isNew bool, err error)
+}
+
 // Options wire a Relay into a program. Only Dir and Config are needed.
 type Options struct {
 	// Dir is the data directory. The relay keeps its store in a folder there.
@@ -45,6 +54,7 @@ type Options struct {
 	// Handler serves every request that is not for the relay.
 	Handler  http.Handler
 	Policies []Policy
+	Cluster  Cluster
 
 	Version string
 	Logger  *slog.Logger
@@ -93,6 +103,7 @@ func Open(opts Options) (*Relay, error) {
 	r.store, err = store.Open(StoreDir(opts.Dir), store.Options{
 		Follower:         opts.Follower,
 		Announce:         r.hub.announce,
+		Log:              opts.Cluster,
 		GiftWrapLifetime: config.Storage.GiftWrapLifetime.Duration,
 		MaxAddresses:     config.Limits.ListingsPerKey,
 		Unlimited:        opts.Self,
@@ -123,6 +134,15 @@ func (r *Relay) Follow(ctx context.Context) error { return r.store.Follow(ctx) }
 
 // Store is the relay's store, for backups and tools. Events written straight to it bypass the relay's rules.
 func (r *Relay) Store() *store.Store { return r.store }
+
+// Announce gives subscribers an ephemeral event that another relay of the cluster has admitted.
+func (r *Relay) Announce(event *nostr.Event) error {
+	record, err := store.NewRecord(event, 0)
+	if err == nil {
+		r.hub.announce(ephemeral, record)
+	}
+	return err
+}
 
 // ServeHTTP serves websockets, NIP-11 and NIP-86, and passes everything else to Options.Handler.
 func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {

@@ -21,6 +21,7 @@ func main() {
 	root.AddCommand(paymentsCommand())
 	root.AddCommand(relayCommand())
 	root.AddCommand(rankingCommand())
+	root.AddCommand(clusterCommand())
 	root.AddCommand(soakCommand())
 	os.Exit(cli.Run(root))
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -19,6 +20,7 @@ import (
 	"github.com/souk-market/souk/internal/tomlfile"
 	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/relay"
+	"github.com/souk-market/souk/relay/cluster"
 	"github.com/souk-market/souk/relay/mirror"
 )
 
@@ -31,6 +33,7 @@ type config struct {
 	relay.Config
 	Ranking indexer.Config `toml:"ranking"`
 	Mirror  mirror.Config  `toml:"mirror"`
+	Cluster cluster.Config `toml:"cluster"`
 }
 
 //go:embed souk.toml
@@ -39,7 +42,7 @@ var exampleConfig string
 func defaultConfig() config {
 	return config{
 		Data: "souk-data", Listen: "127.0.0.1:7447", AdminListen: "127.0.0.1:7448",
-		Config: relay.DefaultConfig(), Ranking: indexer.Config{Network: "mainnet"},
+		Config: relay.DefaultConfig(), Ranking: indexer.Config{Network: "mainnet"}, Cluster: cluster.DefaultConfig(),
 	}
 }
 
@@ -55,6 +58,13 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.StringSliceVar(&c.Admins, "admin", c.Admins, "let `KEY`, in hex or as an npub, manage the relay by NIP-86; repeatable")
 	flags.StringSliceVar(&c.TrustedProxies, "trusted-proxy", c.TrustedProxies, "believe X-Forwarded-For from this address or `RANGE`; repeatable")
 	flags.StringSliceVar(&c.Mirror.Relays, "mirror", c.Mirror.Relays, "copy and follow the public events of the relay at `URL`; repeatable")
+	flags.StringSliceVar(&c.Cluster.Servers, "cluster", c.Cluster.Servers, "be a node of the cluster on the NATS server at `URL`; repeatable")
+	flags.StringVar(&c.Cluster.Name, "cluster-name", c.Cluster.Name, "the `NAME` of the cluster's stream")
+	flags.StringSliceVar(&c.Cluster.Monitors, "cluster-monitor", c.Cluster.Monitors, "check at this monitoring `URL` that a NATS server syncs; repeatable (default port 8222 on each)")
+	flags.StringVar(&c.Cluster.Credentials, "cluster-credentials", c.Cluster.Credentials, "sign in to NATS with this credentials `FILE`")
+	flags.StringVar(&c.Cluster.CA, "cluster-ca", c.Cluster.CA, "reach NATS by TLS, trusting the authority in `FILE`")
+	flags.StringVar(&c.Cluster.Cert, "cluster-cert", c.Cluster.Cert, "show NATS the certificate in `FILE`")
+	flags.StringVar(&c.Cluster.Key, "cluster-key", c.Cluster.Key, "the `FILE` with that certificate's key")
 	flags.BoolVar(&c.RateLimits.Disabled, "no-rate-limit", c.RateLimits.Disabled, "lift the limits per address and per key")
 	flags.TextVar(&c.LogLevel, "log-level", c.LogLevel, "log from this `LEVEL` up: debug, info, warn or error")
 	return flags
@@ -84,6 +94,8 @@ func configured(command *cobra.Command, run func(*cobra.Command, config, []strin
 	return command
 }
 
+var passwords = regexp.MustCompile(`//.*@`)
+
 // loadConfig lays the file over the defaults, the environment over that, and the given flags over all.
 func loadConfig(file string, given *pflag.FlagSet) (config, error) {
 	settings := defaultConfig()
@@ -99,14 +111,14 @@ func loadConfig(file string, given *pflag.FlagSet) (config, error) {
 			errs = append(errs, copyFlag(flag.Value, given.Lookup(flag.Name).Value))
 		} else if text := os.Getenv(variable); text != "" {
 			if err := flag.Value.Set(text); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %q will not do for --%s: %w", variable, text, flag.Name, err))
+				errs = append(errs, fmt.Errorf("%s: %q will not do for --%s: %w", variable, passwords.ReplaceAllString(text, "//…@"), flag.Name, err))
 			}
 		}
 	})
 	if settings.Data == "" || settings.Listen == "" {
 		errs = append(errs, errors.New("data and listen must not be empty"))
 	}
-	return settings, errors.Join(append(errs, settings.Validate(), settings.Ranking.Validate(), settings.Mirror.Validate())...)
+	return settings, errors.Join(append(errs, settings.Validate(), settings.Ranking.Validate(), settings.Mirror.Validate(), settings.Cluster.Validate())...)
 }
 
 func copyFlag(to, from pflag.Value) error {

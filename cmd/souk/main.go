@@ -34,6 +34,7 @@ Exit codes: 0 done, 1 error, 2 bad usage, 3 an audit found differences.`,
 		exportCommand(),
 		backupCommand(),
 		restoreCommand(),
+		leaveClusterCommand(),
 		auditCommand(),
 	)
 	os.Exit(cli.Run(root))

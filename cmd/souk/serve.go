@@ -46,11 +46,18 @@ func serve(ctx context.Context, settings config) (err error) {
 	if err != nil {
 		return err
 	}
+	node := settings.attachCluster(&options, ranker)
+	if node != nil {
+		defer node.Close()
+	}
 	rl, err := relay.Open(options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, rl.Close()) }()
+	if err := joinCluster(node, rl); err != nil {
+		return err
+	}
 	stopControl, err := control.Serve(settings.Data, rl)
 	if err != nil {
 		return err
@@ -61,15 +68,30 @@ func serve(ctx context.Context, settings config) (err error) {
 		return err
 	}
 
+	ready := func() (err error) {
+		if node != nil {
+			err = node.Ready()
+		}
+		if err == nil && !ranker.IsReady() {
+			err = errors.New("the ranking does not yet cover everything stored")
+		}
+		return err
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, rl.Store().Failed, ranker.IsReady)) })
+	if node != nil {
+		tasks.Go(func() error { return node.Wait(ctx) })
+	}
+	tasks.Go(func() error { return serveHTTP(ctx, public, withHealth(rl, rl.Store().Failed, ready)) })
 	if admin != nil {
 		tasks.Go(func() error {
-			return serveHTTP(ctx, admin, withHealth(adminHandler(), rl.Store().Failed, ranker.IsReady))
+			return serveHTTP(ctx, admin, withHealth(adminHandler(), rl.Store().Failed, ready))
 		})
 	}
 	tasks.Go(func() error {
 		err := rl.Follow(ctx)
+		if node != nil {
+			node.AwaitFirstCatchUp(ctx)
+		}
 		if err == nil {
 			ranker.Run(ctx, rl)
 		}
@@ -139,15 +161,19 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 }
 
 // withHealth adds /healthz, which fails when only a restart will help, and /readyz.
-func withHealth(next http.Handler, failed, ready func() bool) http.Handler {
+func withHealth(next http.Handler, failed func() bool, ready func() error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		var unready error
+		if request.URL.Path == "/readyz" {
+			unready = ready()
+		}
 		switch path := request.URL.Path; {
 		case path != "/readyz" && path != "/healthz":
 			next.ServeHTTP(w, request)
 		case failed():
 			http.Error(w, "storage has failed; see the log", http.StatusServiceUnavailable)
-		case path == "/readyz" && !ready():
-			http.Error(w, "the ranking does not yet cover everything stored", http.StatusServiceUnavailable)
+		case unready != nil:
+			http.Error(w, unready.Error(), http.StatusServiceUnavailable)
 		default:
 			_, _ = io.WriteString(w, "ok\n")
 		}

@@ -137,10 +137,17 @@ func operate(options relay.Options, work func(control.Operations) error) error {
 	return errors.Join(work(rl), rl.Close())
 }
 
+func (c config) requireData() error {
+	if _, err := os.Stat(relay.StoreDir(c.Data)); err != nil {
+		return fmt.Errorf("%s holds no relay's data; name the right directory with --data: %w", c.Data, err)
+	}
+	return nil
+}
+
 // copyOut writes from an existing data directory to standard output, or to a file that appears only when it is whole.
 func copyOut(command *cobra.Command, settings config, args []string, doing string, write func(control.Operations, io.Writer) error) error {
-	if _, err := os.Stat(relay.StoreDir(settings.Data)); err != nil {
-		return fmt.Errorf("%s holds no relay's data; name the right directory with --data: %w", settings.Data, err)
+	if err := settings.requireData(); err != nil {
+		return err
 	}
 	writeTo := func(output io.Writer) error {
 		if !cli.IsTerminal(output) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/dgraph-io/badger/v4"
@@ -13,7 +14,7 @@ func (b *batch) add(p Prepared) error {
 	switch stored, named := b.find(r.ID()); {
 	case b.store.rules.bans(r):
 		return ErrBanned
-	case r.expired(b.now):
+	case r.expired(cmp.Or(b.logTime, b.now)):
 		return ErrExpired
 	case stored != nil:
 		return ErrDuplicate
@@ -106,11 +107,10 @@ func (b *batch) takeAddress(r Record, size int) (old placed, err error) {
 	case state.newest.compare(r.position()) < 0:
 		return old, ErrSuperseded
 	}
-	opts := &b.store.opts
 	if old = b.holder(state); old.Record != nil {
 		size += writeSize(old.Record)
-	} else if opts.MaxAddresses > 0 && b.addressCount(r) >= opts.MaxAddresses && string(r.hexPubKey()) != opts.Unlimited {
-		return old, Refusal(fmt.Sprintf("blocked: a key may keep %d events of kind %d here; delete one first", opts.MaxAddresses, r.Kind()))
+	} else if b.maxAddresses > 0 && b.addressCount(r) >= b.maxAddresses && string(r.hexPubKey()) != b.store.opts.Unlimited {
+		return old, Refusal(fmt.Sprintf("blocked: a key may keep %d events of kind %d here; delete one first", b.maxAddresses, r.Kind()))
 	}
 	b.reserve(size)
 	state.newest = *r.position()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
 )
 
 // MaxDumpChunk bounds the pieces that Dump gives out.
@@ -49,8 +48,8 @@ func cutSized(data []byte) (field, rest []byte, ok bool) {
 
 // Load makes a new store in dir from a dump. It keeps each piece that next returns, until io.EOF.
 func Load(dir string, next func() ([]byte, error)) (err error) {
-	// With the clock at zero nothing expires, so no event leaves before its digest has arrived.
-	s, err := Open(dir, Options{Now: func() time.Time { return time.Unix(0, 0) }, MinFreeDisk: 8 * memTableBytes})
+	// As a replica it neither expires events nor lifts bans, so nothing moves before all has arrived.
+	s, err := Open(dir, Options{Log: noLog{}, MinFreeDisk: 8 * memTableBytes})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -63,8 +64,10 @@ func (e eventStore) CountEvents(ctx context.Context, filter nostr.Filter) (int64
 
 func (e eventStore) SaveEvent(ctx context.Context, event *nostr.Event) error {
 	p, err := e.store.Prepare(event)
-	if err == nil {
-		err = e.store.run(ctx, func(b *batch) error { return b.add(p) })
+	if err = cmp.Or(err, ctx.Err()); err == nil {
+		result := make(chan error, 1)
+		e.store.Submit(p, func(err error) { result <- err })
+		err = <-result
 	}
 	if errors.Is(err, ErrDuplicate) {
 		return eventstore.ErrDupEvent
@@ -81,6 +84,9 @@ func (e eventStore) ReplaceEvent(ctx context.Context, event *nostr.Event) error 
 }
 
 func (e eventStore) DeleteEvent(ctx context.Context, event *nostr.Event) error {
+	if e.store.opts.Log != nil {
+		return errors.New("a replica deletes an event only for a deletion request or a ban")
+	}
 	id, _ := ParseID(event.ID)
 	return e.store.run(ctx, func(b *batch) error {
 		b.removeID(id)

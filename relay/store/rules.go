@@ -80,6 +80,13 @@ func (s *Store) Rules(set RuleSet) map[string]string {
 
 // SetRule adds a subject to a set. A ban moves its events out of sight before SetRule returns.
 func (s *Store) SetRule(ctx context.Context, set RuleSet, subject, note string) error {
+	if s.opts.Log != nil {
+		return s.replicate(ctx, Op{what: setRule, set: set, subject: subject, note: note})
+	}
+	return s.setRule(ctx, set, subject, note)
+}
+
+func (s *Store) setRule(ctx context.Context, set RuleSet, subject, note string) error {
 	s.rules.changing.Lock()
 	defer s.rules.changing.Unlock()
 	if err := s.saveRule(ctx, set, subject, &note); err != nil {
@@ -90,12 +97,19 @@ func (s *Store) SetRule(ctx context.Context, set RuleSet, subject, note string) 
 
 // ClearRule takes a subject out of a set. Lifting a ban brings back the events that would still be stored.
 func (s *Store) ClearRule(ctx context.Context, set RuleSet, subject string) error {
+	if s.opts.Log != nil {
+		return s.replicate(ctx, Op{what: clearRule, set: set, subject: subject})
+	}
+	return s.clearRule(ctx, set, subject, s.now())
+}
+
+func (s *Store) clearRule(ctx context.Context, set RuleSet, subject string, now nostr.Timestamp) error {
 	s.rules.changing.Lock()
 	defer s.rules.changing.Unlock()
 	if err := s.saveRule(ctx, set, subject, nil); err != nil || set != BannedKeys && set != BannedEvents {
 		return err
 	}
-	return s.release(ctx)
+	return s.release(ctx, now)
 }
 
 func (s *Store) saveRule(ctx context.Context, set RuleSet, subject string, note *string) error {
@@ -130,6 +144,7 @@ func (s *Store) quarantine(ctx context.Context, set RuleSet, subject string) err
 	}
 	view := s.View()
 	defer view.Close()
+	view.now = 0 // expired events go too, so that replicas agree whatever their clocks say
 	var ids [][32]byte
 	err := view.Refs(ctx, Compile(banned), Operator, func(ref Ref) bool {
 		ids = append(ids, ref.ID)
@@ -149,7 +164,7 @@ func (s *Store) quarantine(ctx context.Context, set RuleSet, subject string) err
 }
 
 // release offers the store every quarantined event that is no longer banned, and drops those that have expired.
-func (s *Store) release(ctx context.Context) error {
+func (s *Store) release(ctx context.Context, now nostr.Timestamp) error {
 	view := s.View()
 	defer view.Close()
 	var records []Record
@@ -170,7 +185,7 @@ func (s *Store) release(ctx context.Context) error {
 		})
 	}
 	err := view.each([]byte{quarantineSpace}, func(_, value []byte) error {
-		if record := Record(value); !s.rules.bans(record) || record.expired(view.now) {
+		if record := Record(value); !s.rules.bans(record) || record.expired(now) {
 			records = append(records, bytes.Clone(record))
 		}
 		if len(records) == chunkSize {
@@ -186,6 +201,13 @@ func (s *Store) release(ctx context.Context) error {
 
 // settleBans finishes a ban, or the lifting of one, that a crash interrupted.
 func (s *Store) settleBans(ctx context.Context) error {
+	if s.opts.Log != nil {
+		return s.replicate(ctx, Op{what: settleRules})
+	}
+	return s.settleBansAt(ctx, s.now())
+}
+
+func (s *Store) settleBansAt(ctx context.Context, now nostr.Timestamp) error {
 	s.rules.changing.Lock()
 	defer s.rules.changing.Unlock()
 	for _, set := range []RuleSet{BannedKeys, BannedEvents} {
@@ -195,5 +217,5 @@ func (s *Store) settleBans(ctx context.Context) error {
 			}
 		}
 	}
-	return s.release(ctx)
+	return s.release(ctx, now)
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Follower Follower
 	// Announce is called on the writer with each new event, once snapshots of that version hold it.
 	Announce func(version uint64, record Record)
+	// Log, if set, makes the store one replica among several.
+	Log Log
 
 	// GiftWrapLifetime is how long a gift wrap is kept after it arrives.
 	GiftWrapLifetime time.Duration
@@ -144,7 +146,7 @@ func (s *Store) load() (map[uint32]usage, error) {
 		return nil
 	})
 	s.kinds.Store(&kinds)
-	if err = errors.Join(err, s.rules.load(view)); err != nil {
+	if err = errors.Join(err, s.rules.load(view), s.guardReplica()); err != nil {
 		return nil, err
 	}
 	return view.segments()

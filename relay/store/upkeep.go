@@ -17,7 +17,9 @@ func (s *Store) keepUp(ctx context.Context) {
 			s.opts.Logger.Warn("storage upkeep failed", "task", task, "error", err)
 		}
 	}
-	report("bans", s.settleBans(ctx))
+	if s.opts.Log == nil { // a replica finishes an interrupted ban when it applies that entry again
+		report("bans", s.settleBans(ctx))
+	}
 	report("reclaiming space", s.reclaim(ctx))
 	everySecond, often, everyHour := time.Tick(time.Second), time.Tick(15*time.Second), time.Tick(time.Hour)
 	var swept nostr.Timestamp
@@ -53,6 +55,9 @@ func (s *Store) sweep(ctx context.Context, since nostr.Timestamp) error {
 	})
 	if err != nil {
 		return err
+	}
+	if s.opts.Log != nil {
+		return s.replicateExpiry(ctx, due)
 	}
 	return inChunks(ctx, s, due, func(b *batch, id [32]byte) error {
 		b.removeID(id)

@@ -81,6 +81,10 @@ func (s *Store) Prepare(event *nostr.Event) (Prepared, error) {
 // Submit queues an event and calls done with nil once it is on disk, or with the reason it is not.
 // Events take effect in the order submitted. done runs on the writer and must not block.
 func (s *Store) Submit(p Prepared, done func(error)) {
+	if s.opts.Log != nil {
+		s.opts.Log.Append(Op{what: addEvent, event: p}, done)
+		return
+	}
 	s.enqueue(job{func(b *batch) error { return b.add(p) }, done})
 }
 
@@ -126,7 +130,7 @@ func (s *Store) betweenBatches(f func(*batch)) error {
 // write is the writer. Whatever queued up during one sync goes into the next.
 func (s *Store) write(segments map[uint32]usage) {
 	defer close(s.writerDone)
-	b := &batch{freeDisk: math.MaxUint64, counts: map[list]int{}}
+	b := &batch{freeDisk: math.MaxUint64, maxAddresses: s.opts.MaxAddresses, counts: map[list]int{}}
 	b.tail = tail{usage: segments, head: newest(segments), touched: map[uint32]bool{}, retired: map[uint32]uint64{}}
 	b.begin(s)
 	defer func() { b.Close() }()
@@ -149,6 +153,10 @@ type batch struct {
 	counts   map[list]int // of addressable events, as far as the batch has needed them
 	changes  []change
 	outcomes []outcome
+
+	// In a replica, these two are those of the log's entry. Otherwise logTime is zero.
+	logTime      nostr.Timestamp
+	maxAddresses int
 
 	freeDisk      uint64
 	digestsMarked bool

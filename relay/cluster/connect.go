@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// requestTimeout is how long one request to NATS is waited for before it is sent again.
+	requestTimeout = 3 * time.Second
+	retryPause     = 100 * time.Millisecond
+)
+
+func (n *Node) connect() error {
+	secure, err := n.opts.tlsConfig()
+	if err != nil {
+		return err
+	}
+	n.monitors = newMonitors(n.opts.monitorURLs(), secure)
+	options := []nats.Option{
+		nats.Name("souk"), nats.NoEcho(), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(500 * time.Millisecond), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3),
+		nats.FlusherTimeout(requestTimeout),
+		nats.ReconnectBufSize(-1), // a write that has been refused must not be sent much later
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { n.log.Warn("NATS reports an error", "error", err) }),
+	}
+	if secure != nil {
+		options = append(options, nats.Secure(secure))
+	}
+	if n.opts.Credentials != "" {
+		options = append(options, nats.UserCredentials(n.opts.Credentials))
+	}
+	var urls []string
+	for _, server := range n.opts.serverURLs() {
+		urls = append(urls, server.String())
+	}
+	n.conn, err = nats.Connect(strings.Join(urls, ","), options...)
+	if isOutage(err) {
+		n.conn, err = nats.Connect(strings.Join(urls, ","), append(options, nats.RetryOnFailedConnect(true))...)
+	}
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w; check the credentials and certificates given for --cluster", err)
+	}
+	n.js, err = jetstream.New(n.conn)
+	return err
+}
+
+// isOutage tells a server that cannot be reached from one that turns the node down.
+func isOutage(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Op != "remote error" // a TLS alert
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// tlsConfig is nil if no file is given. A tls:// URL then uses the system's authorities.
+func (c Config) tlsConfig() (*tls.Config, error) {
+	if c.CA == "" && c.Cert == "" {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CA != "" {
+		authorities, err := os.ReadFile(c.CA)
+		if err != nil {
+			return nil, fmt.Errorf("cluster.ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("cluster.ca: %s holds no certificate in PEM", c.CA)
+		}
+	}
+	if c.Cert != "" {
+		// Read at each handshake, so that a renewed certificate needs no restart.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(c.Cert, c.Key)
+			return &pair, err
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
+			return nil, fmt.Errorf("cluster.cert and cluster.key: %w", err)
+		}
+	}
+	return config, nil
+}
