@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -30,7 +31,7 @@ func (n *Node) connect() error {
 	options := []nats.Option{
 		nats.Name("souk"), nats.NoEcho(), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(500 * time.Millisecond), nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3),
-		nats.FlusherTimeout(requestTimeout),
+		nats.Timeout(2 * requestTimeout), nats.FlusherTimeout(requestTimeout),
 		nats.ReconnectBufSize(-1), // a write that has been refused must not be sent much later
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { n.log.Warn("NATS reports an error", "error", err) }),
 	}
@@ -38,7 +39,11 @@ func (n *Node) connect() error {
 		options = append(options, nats.Secure(secure))
 	}
 	if n.opts.Credentials != "" {
-		options = append(options, nats.UserCredentials(n.opts.Credentials))
+		signIn, err := credentials(n.opts.Credentials)
+		if err != nil {
+			return fmt.Errorf("cluster.credentials: %w", err)
+		}
+		options = append(options, signIn)
 	}
 	var urls []string
 	for _, server := range n.opts.serverURLs() {
@@ -53,6 +58,15 @@ func (n *Node) connect() error {
 	}
 	n.js, err = jetstream.New(n.conn)
 	return err
+}
+
+// credentials reads either file that NATS's tools make: a user's JWT with its seed, or a seed alone.
+func credentials(file string) (nats.Option, error) {
+	content, err := os.ReadFile(file)
+	if err != nil || bytes.Contains(content, []byte("USER JWT")) {
+		return nats.UserCredentials(file), err
+	}
+	return nats.NkeyOptionFromSeed(file)
 }
 
 // isOutage tells a server that cannot be reached from one that turns the node down.
