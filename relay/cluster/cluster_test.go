@@ -41,7 +41,7 @@ func TestAnyNodeTakesWritesAndEveryNodeServesThem(t *testing.T) {
 	writer.Publish(passing)
 	require.Equal(t, passing.ID, watcher.Event(watcher.Read()).ID)
 
-	eventually(t, func(c *assert.CollectT) { assert.True(c, a.Signs() && !b.Signs(), "the older node signs") })
+	eventually(t, func(c *assert.CollectT) { assert.NotEqual(c, a.Signs(), b.Signs(), "one node signs") })
 	a.stop()
 	eventually(t, func(c *assert.CollectT) { assert.True(c, b.Signs()) })
 }

@@ -16,8 +16,8 @@ const longestLag = 30 * time.Second
 // health is what the probe and the follower have found.
 type health struct {
 	mu       sync.Mutex
-	trouble  error // of the last probe
-	since    time.Time
+	trouble  error     // of the last probe
+	since    time.Time // when there began to be trouble, or none
 	moved    time.Time // to another server
 	leader   string
 	diskFull bool
@@ -37,7 +37,7 @@ func (h *health) report(trouble error) (changed bool, lasted time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	changed = h.since.IsZero() || fmt.Sprint(trouble) != fmt.Sprint(h.trouble)
-	if h.trouble == nil {
+	if h.since.IsZero() || (h.trouble == nil) != (trouble == nil) {
 		h.since = time.Now()
 	}
 	h.approved = h.approved || trouble == nil
@@ -59,13 +59,14 @@ func (h *health) mayMove() bool {
 }
 
 // aim notes the log's length, and reports whether its leader is another than before.
-func (h *health) aim(head uint64, leader string) (newLeader bool) {
+func (h *health) aim(applied, head uint64, leader string) (newLeader bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.goalSet.IsZero() {
 		h.goal, h.goalSet = head, time.Now()
 	}
-	h.caughtUp = h.caughtUp && time.Since(h.goalSet) < longestLag
+	longAbsent := h.trouble != nil && time.Since(h.since) > longestLag && applied < head
+	h.caughtUp = h.caughtUp && time.Since(h.goalSet) < longestLag && !longAbsent
 	newLeader, h.leader = leader != h.leader, leader
 	return newLeader
 }
@@ -93,6 +94,12 @@ func (h *health) noteDisk(full bool) (changed bool) {
 		h.settle.Do(func() { close(h.settled) })
 	}
 	return changed
+}
+
+func (h *health) unchangedSince() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.since
 }
 
 // Ready returns nil if the node holds all that it knows the cluster to have, or is close behind.

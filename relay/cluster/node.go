@@ -79,7 +79,7 @@ func New(opts Options) *Node {
 	_, _ = rand.Read(n.id[:]) // it never fails
 	n.life, n.stop = context.WithCancelCause(context.Background())
 	n.health.settled = make(chan struct{})
-	n.peers = peers{started: time.Now(), heard: map[string]heard{}}
+	n.peers = peers{heard: map[string]heard{}}
 	n.outbox = newOutbox()
 	n.doubt.Store(true)
 	n.metrics = newMetrics(n)

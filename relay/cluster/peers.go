@@ -1,10 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -25,10 +25,15 @@ const (
 )
 
 type beat struct {
-	// Node sorts by the time it started.
 	Node     string `json:"node"`
-	Writable bool   `json:"writable"`
 	Ranking  string `json:"ranking"`
+	Writable bool   `json:"writable"`
+	// Since is when a writable node last got in touch with the stream, in Unix nanoseconds.
+	Since int64 `json:"since"`
+}
+
+func (b beat) isSeniorTo(other beat) bool {
+	return b.Writable && cmp.Or(cmp.Compare(b.Since, other.Since), cmp.Compare(b.Node, other.Node)) < 0
 }
 
 type heard struct {
@@ -38,11 +43,8 @@ type heard struct {
 
 // peers are the other nodes.
 type peers struct {
-	started time.Time
-	mu      sync.Mutex
-	heard   map[string]heard
-	// listening is when the node began to hear the others.
-	listening time.Time
+	mu    sync.Mutex
+	heard map[string]heard
 }
 
 // listen takes the log's name, so that nodes of an earlier stream are not heard.
@@ -65,9 +67,6 @@ func (n *Node) listen(logID string) error {
 			}
 		}
 	})
-	n.peers.mu.Lock()
-	defer n.peers.mu.Unlock()
-	n.peers.listening = time.Now()
 	return err
 }
 
@@ -85,12 +84,11 @@ func (n *Node) tellHead(number uint64) { n.tell(headTopic, binary.BigEndian.Appe
 func (n *Node) Broadcast(event []byte) { n.tell(ephemeralTopic, event) }
 
 func (n *Node) ownBeat() beat {
-	name := fmt.Sprintf("%020d-%s", n.peers.started.UnixNano(), hex.EncodeToString(n.id[:]))
-	return beat{Node: name, Writable: n.refusal(0) == nil, Ranking: n.opts.Ranking}
+	return beat{Node: hex.EncodeToString(n.id[:]), Ranking: n.opts.Ranking, Writable: n.refusal(0) == nil, Since: n.health.unchangedSince().UnixNano()}
 }
 
 func (n *Node) beat() {
-	data, _ := json.Marshal(n.ownBeat()) // strings and a bool
+	data, _ := json.Marshal(n.ownBeat()) // its fields are all plain
 	n.tell(beatTopic, data)
 }
 
@@ -116,15 +114,11 @@ func (p *peers) count(fits func(beat) bool) (count int) {
 	return count
 }
 
-func (p *peers) haveHadTimeToSpeak() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.listening.IsZero() && time.Since(p.listening) > 2*beatInterval
-}
-
-// Signs reports whether it falls to this node to sign the indexer's assertions: it is the longest
-// running of those that can write. Two may think so for a moment, which costs only spare events.
+// Signs reports whether it falls to this node to sign the indexer's assertions. That is the one
+// that has been able to write for longest, so never one that returns with an old ranking.
+// Two may think so for a moment, which costs only spare events.
 func (n *Node) Signs() bool {
 	own := n.ownBeat()
-	return own.Writable && n.peers.haveHadTimeToSpeak() && n.peers.count(func(b beat) bool { return b.Writable && b.Node < own.Node }) == 0
+	hasHeardOthers := time.Since(time.Unix(0, own.Since)) > 2*beatInterval
+	return own.Writable && hasHeardOthers && n.peers.count(func(b beat) bool { return b.isSeniorTo(own) }) == 0
 }

@@ -76,7 +76,7 @@ func (n *Node) inspect() error {
 		return fmt.Errorf("the stream ends at entry %d, and this node has applied %d; if that lasts, NATS has lost entries", state.LastSeq, applied)
 	}
 	n.noteHead(info.State.LastSeq)
-	if n.health.aim(info.State.LastSeq, servers[0]) {
+	if n.health.aim(applied, info.State.LastSeq, servers[0]) {
 		n.doubt.Store(true)
 	}
 	if skew := time.Since(info.TimeStamp); skew.Abs() > maxClockSkew {
