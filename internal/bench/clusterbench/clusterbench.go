@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
@@ -127,27 +126,27 @@ func (r *run) measure(ctx context.Context, n node, workloads ...string) (relaybe
 	return report, errors.Join(err, report.Err(n.name))
 }
 
-// ingest publishes to the first part, notes what that cost each, and returns the rate.
-func (r *run) ingest(ctx context.Context, parts ...node) (float64, error) {
+// ingest publishes to the first part, notes what that cost each, and returns its speed.
+func (r *run) ingest(ctx context.Context, parts ...node) (Speed, error) {
 	before, err := totals(ctx, parts)
 	if err != nil {
-		return 0, err
+		return Speed{}, err
 	}
 	report, err := r.measure(ctx, parts[0], "ingest")
 	if err != nil {
-		return 0, err
+		return Speed{}, err
 	}
 	time.Sleep(2 * time.Second) // for the other node's last entries, and the catalogue
 	after, err := totals(ctx, parts)
 	if err != nil {
-		return 0, err
+		return Speed{}, err
 	}
 	events := float64(r.Options.Events)
 	for i, was := range before {
 		now := after[i]
 		r.Costs = append(r.Costs, Cost{now.Part, (now.CPU - was.CPU) / time.Duration(events), (now.Disk - was.Disk) / events, (now.Heap - was.Heap) / events})
 	}
-	return report[0].Timing.Rate, nil
+	return speedOf(report[0]), nil
 }
 
 // totals are what the parts have used so far.
@@ -175,11 +174,12 @@ func bytesUnder(dir string) (total int64) {
 	return total
 }
 
-func (r *run) query(ctx context.Context, nodes ...node) error {
-	rates := map[[2]string][]float64{}
-	for range r.Rounds {
-		for _, workload := range queries {
-			for _, n := range nodes {
+// query alternates between the two, so that whatever else the machine does falls on both.
+func (r *run) query(ctx context.Context, single, clustered node) error {
+	for _, workload := range queries {
+		rounds := map[node][]relaybench.Result{}
+		for range r.Rounds {
+			for _, n := range []node{single, clustered} {
 				report, err := r.measure(ctx, n, workload)
 				if err != nil {
 					return err
@@ -187,15 +187,10 @@ func (r *run) query(ctx context.Context, nodes ...node) error {
 				if len(report) > 1 {
 					return fmt.Errorf("the %s was ready, yet had none of the events", n.name)
 				}
-				rates[[2]string{n.name, workload}] = append(rates[[2]string{n.name, workload}], report[0].Timing.Rate)
+				rounds[n] = append(rounds[n], report[0])
 			}
 		}
-	}
-	median := func(n node, workload string) float64 {
-		return slices.Sorted(slices.Values(rates[[2]string{n.name, workload}]))[r.Rounds/2]
-	}
-	for _, workload := range queries {
-		r.Rates = append(r.Rates, Rate{workload, median(nodes[0], workload), median(nodes[1], workload)})
+		r.Rates = append(r.Rates, Rate{workload, speedOf(rounds[single]...), speedOf(rounds[clustered]...)})
 	}
 	return nil
 }

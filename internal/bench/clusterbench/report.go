@@ -2,11 +2,13 @@ package clusterbench
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/souk-market/souk/internal/bench"
+	"github.com/souk-market/souk/internal/bench/relaybench"
 )
 
 // Report is what a run measured.
@@ -18,11 +20,27 @@ type Report struct {
 	CatchUp float64 `json:"catch_up_per_second"`
 }
 
-// Rate is one workload's operations a second. For queries it is the median of the rounds.
+// Rate compares the two nodes on one workload.
 type Rate struct {
-	Workload string  `json:"workload"`
-	Single   float64 `json:"single"`
-	Cluster  float64 `json:"cluster"`
+	Workload string `json:"workload"`
+	Single   Speed  `json:"single"`
+	Cluster  Speed  `json:"cluster"`
+}
+
+// Speed is the median rate of the rounds, and the node's processor time for one operation over all of them.
+type Speed struct {
+	PerSecond float64       `json:"per_second"`
+	CPU       time.Duration `json:"cpu_ns"`
+}
+
+func speedOf(rounds ...relaybench.Result) Speed {
+	var rates []float64
+	var cpu, count time.Duration
+	for _, round := range rounds {
+		rates, cpu, count = append(rates, round.Timing.Rate), cpu+round.RelayCPU, count+time.Duration(round.Timing.Count)
+	}
+	slices.Sort(rates)
+	return Speed{rates[len(rates)/2], cpu / max(count, 1)}
 }
 
 // Cost is what one event takes of one process.
@@ -36,11 +54,13 @@ type Cost struct {
 // Write prints the tables.
 func (r Report) Write(out io.Writer) {
 	rates := bench.Table{Title: "A cluster with " + humanize.Comma(int64(r.Events)) + " events, in operations a second"}
-	rates.Add("workload", "single node", "cluster node", "cluster/single")
+	rates.Add("workload", "single node", "cluster node", "cluster/single", "CPU each: single", "cluster")
 	for _, rate := range r.Rates {
-		rates.Add(rate.Workload, bench.Number(rate.Single), bench.Number(rate.Cluster), bench.Ratio(rate.Cluster, rate.Single))
+		single, cluster := rate.Single.PerSecond, rate.Cluster.PerSecond
+		rates.Add(rate.Workload, bench.Number(single), bench.Number(cluster), bench.Ratio(cluster, single),
+			bench.Duration(rate.Single.CPU), bench.Duration(rate.Cluster.CPU))
 	}
-	rates.Add("catch-up", bench.Missing, bench.Number(r.CatchUp), bench.Missing)
+	rates.Add("catch-up", bench.Missing, bench.Number(r.CatchUp), bench.Missing, bench.Missing, bench.Missing)
 	rates.Write(out)
 
 	costs := bench.Table{Title: "The cost of one event"}
