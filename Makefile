@@ -30,7 +30,7 @@ demo:
 	@bin/souk-demo
 
 lint: node_modules/.package-lock.json
-	go vet -tags '$(TAGS) faults interop' ./...
+	go vet -tags '$(TAGS) cluster faults interop' ./...
 	go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --build-tags '$(TAGS)'
 	npm run --silent check
 
