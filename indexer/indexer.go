@@ -86,6 +86,7 @@ type ranked struct {
 type edition struct {
 	*ranked
 	catalog *catalog.Catalog
+	number  uint64
 }
 
 // New checks the options and returns an Indexer that has seen no event.
@@ -123,7 +124,15 @@ func (x *Indexer) Network() string { return x.network }
 func (x *Indexer) Anchored() bool { return len(x.anchors) > 0 }
 
 // IsReady reports whether the ranking covers everything that was stored when Run began.
-func (x *Indexer) IsReady() bool { return x.published.Load() != nil }
+func (x *Indexer) IsReady() bool { return x.Edition() > 0 }
+
+// Edition is a number that changes whenever an answer of Find may have.
+func (x *Indexer) Edition() uint64 {
+	if current := x.published.Load(); current != nil {
+		return current.number
+	}
+	return 0
+}
 
 // Run keeps the catalogue and the assertions current until ctx ends. Call it
 // once the relay has replayed its stored events to the indexer.
@@ -135,8 +144,8 @@ func (x *Indexer) Run(ctx context.Context, relay Relay) {
 
 	var loops sync.WaitGroup
 	loops.Go(func() { repeat(ctx, x.reviews.wake, reviewDelay, x.rank) })
-	loops.Go(func() { repeat(ctx, x.offers.wake, listingDelay, x.publish) })
-	loops.Go(func() { repeat(ctx, x.signer.wake, listingDelay, func() time.Duration { return x.assert(ctx) }) })
+	loops.Go(func() { repeat(ctx, x.offers.wake, listingDelay, x.catalogue) })
+	loops.Go(func() { repeat(ctx, x.signer.wake, listingDelay, func() pause { return pause{most: x.assert(ctx)} }) })
 	loops.Wait()
 }
 
@@ -154,8 +163,7 @@ const (
 	leaders = 10
 )
 
-// rank returns how long its result stays good if no review comes or goes.
-func (x *Indexer) rank() time.Duration {
+func (x *Indexer) rank() pause {
 	started := time.Now()
 	x.reviews.apply()
 	now := x.now()
@@ -165,23 +173,30 @@ func (x *Indexer) rank() time.Duration {
 	x.publish() // here, so that this loop rests for the indexing that it causes
 	x.signer.wake.ring()
 	if now.Unix() < x.dueUntil.Load() {
-		return time.Second
+		return pause{most: time.Second}
 	}
-	return rankingLife
+	return pause{most: rankingLife}
 }
 
-func (x *Indexer) publish() time.Duration {
+// catalogue publishes the listings that have changed.
+func (x *Indexer) catalogue() pause {
+	x.publish()
+	// Each edition ends the answers that could be repeated, so in a large market changes are left to gather.
+	const perOffer = 3 * time.Microsecond
+	return pause{least: min(time.Duration(x.published.Load().catalog.Len())*perOffer, listingDelay/2), most: rankingLife}
+}
+
+func (x *Indexer) publish() {
 	x.publishing.Lock()
 	defer x.publishing.Unlock()
 	defer x.metrics.time("index", time.Now())
 	x.offers.apply()
 	ranked := x.ranked.Load()
 	offers := x.stock.Catalog(ranked.scores)
-	x.published.Store(&edition{ranked, offers})
+	x.published.Store(&edition{ranked, offers, x.Edition() + 1})
 	x.metrics.offers.Set(float64(offers.Len()))
 	x.metrics.reviews.Set(float64(ranked.scores.Reviews))
 	x.metrics.rankedAt.Set(float64(ranked.scores.AsOf.Unix()))
-	return rankingLife
 }
 
 func (x *Indexer) edition() (*edition, error) {

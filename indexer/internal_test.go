@@ -90,13 +90,13 @@ func TestALoopRestsInProportionToItsWork(t *testing.T) {
 			defer stop()
 			wake := newBell()
 			var starts []time.Time
-			repeat(ctx, wake, 3*time.Second, func() time.Duration {
+			repeat(ctx, wake, 3*time.Second, func() pause {
 				if starts = append(starts, time.Now()); len(starts) == 2 {
 					stop()
 				}
 				wake.ring()
 				time.Sleep(cost)
-				return time.Hour
+				return pause{most: time.Hour}
 			})
 			require.Equal(t, period, starts[1].Sub(starts[0]))
 		})

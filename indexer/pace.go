@@ -19,22 +19,25 @@ func (b bell) ring() {
 	}
 }
 
-// repeat does some work at once, and again whenever the bell rings or the time
-// that the work returned has passed.
+// pause bounds the time until some work is done again.
+type pause struct{ least, most time.Duration }
+
+// repeat does some work at once, and again whenever the bell rings or the
+// longest pause has passed.
 //
 // Between runs it rests, to leave the processor to the relay: twenty times as
 // long as the work took, or less if a change would then take longer than delay
 // to show. At worst a change just misses one run and waits for the next.
-func repeat(ctx context.Context, wake bell, delay time.Duration, work func() (again time.Duration)) {
+func repeat(ctx context.Context, wake bell, delay time.Duration, work func() pause) {
 	const shortestRest = 5 * time.Millisecond
 	for {
 		started := time.Now()
-		again := time.After(work())
-		cost := time.Since(started)
+		asked := work()
+		again, cost := time.After(asked.most), time.Since(started)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(max(min(20*cost, delay-2*cost), min(cost, delay/2), shortestRest)):
+		case <-time.After(max(min(20*cost, delay-2*cost), min(cost, delay/2), shortestRest, asked.least)):
 		}
 		select {
 		case <-ctx.Done():

@@ -60,11 +60,7 @@ func New(x *indexer.Indexer, log *slog.Logger) http.Handler {
 	get(r, "list-scores", "scores", "List the score of every reviewed provider",
 		func(_ context.Context, in *scoresInput) (indexer.ScorePage, error) { return x.Scores(in.Cursor) }, http.StatusGone)
 
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		serveWhole(mux, w, r)
-	})
+	return newAnswers(mux, x.Edition)
 }
 
 type routes struct {

@@ -44,6 +44,7 @@ type Result struct {
 	Size
 	Restart        time.Duration `json:"restart_ns"`
 	Ingest         float64       `json:"ingest_per_second"`
+	Cores          Cores         `json:"cores"`
 	Queries        bench.Timing  `json:"queries"`
 	NewListing     bench.Timing  `json:"new_listing"`
 	NewReview      bench.Timing  `json:"new_review"`
@@ -51,8 +52,13 @@ type Result struct {
 	FloodedQueries bench.Timing  `json:"queries_in_viewer_flood"`
 	Explanations   bench.Timing  `json:"explanations"`
 	Heap           uint64        `json:"live_heap_bytes"`
-	PeakUnderLoad  uint64        `json:"peak_resident_bytes_before_explanations"`
 	PeakMemory     uint64        `json:"peak_resident_bytes"`
+}
+
+// Cores is how much of the machine each side had during a load. The rest was idle, or went to other programs.
+type Cores struct {
+	Server float64 `json:"server"`
+	Load   float64 `json:"load"`
 }
 
 type run struct {
@@ -119,22 +125,17 @@ type task struct {
 }
 
 func (r *run) measure(ctx context.Context, result *Result) (err error) {
-	result.Ingest, err = r.duringIngest(ctx, task{r.queryLoad, &result.Queries},
+	result.Ingest, result.Cores, err = r.duringIngest(ctx, task{r.queryLoad, &result.Queries},
 		task{r.probeListings, &result.NewListing}, task{r.probeReviews, &result.NewReview})
 	if err != nil {
 		return err
 	}
-	if _, err = r.duringIngest(ctx, task{r.queryLoad, new(bench.Timing)}, task{r.probeViewers, &result.NewViewer}); err != nil {
+	if _, _, err = r.duringIngest(ctx, task{r.queryLoad, new(bench.Timing)}, task{r.probeViewers, &result.NewViewer}); err != nil {
 		return err
 	}
-	if _, err = r.duringIngest(ctx, task{r.queryLoad, &result.FloodedQueries}, task{r.floodViewers, new(bench.Timing)}); err != nil {
+	if _, _, err = r.duringIngest(ctx, task{r.queryLoad, &result.FloodedQueries}, task{r.floodViewers, new(bench.Timing)}); err != nil {
 		return err
 	}
-	loaded, err := bench.UsageOf(r.souk.Pid())
-	if err != nil {
-		return err
-	}
-	result.PeakUnderLoad = loaded.Peak
 	d := dice(6, 0)
 	result.Explanations, err = bench.Run(ctx, bench.Load{Count: 200}, func(ctx context.Context, _, _ int) error {
 		_, err := bench.Get(ctx, "http://"+r.souk.Address+"/v1/providers/"+r.market.provider(zipf(d, r.Offers)).Public)
@@ -146,8 +147,9 @@ func (r *run) measure(ctx context.Context, result *Result) (err error) {
 	return errors.Join(err, noUsage, noHeap)
 }
 
-func (r *run) duringIngest(ctx context.Context, tasks ...task) (ingested float64, err error) {
+func (r *run) duringIngest(ctx context.Context, tasks ...task) (ingested float64, cores Cores, err error) {
 	events := r.signAhead()
+	server, load := coresOf(r.souk.Pid()), coresOf(os.Getpid())
 	all, ctx := errgroup.WithContext(ctx)
 	all.Go(func() (err error) {
 		ingested, err = r.ingest(ctx, events)
@@ -160,7 +162,17 @@ func (r *run) duringIngest(ctx context.Context, tasks ...task) (ingested float64
 		})
 	}
 	err = all.Wait()
-	return ingested, err
+	return ingested, Cores{server(), load()}, err
+}
+
+// coresOf returns a function that tells how many cores a process has used since, or 0 where that is unknown.
+func coresOf(pid int) func() float64 {
+	started := time.Now()
+	before, _ := bench.UsageOf(pid)
+	return func() float64 {
+		after, _ := bench.UsageOf(pid)
+		return (after.CPU - before.CPU).Seconds() / time.Since(started).Seconds()
+	}
 }
 
 // Write prints the figures beside their targets.
@@ -171,6 +183,7 @@ func (r *Result) Write(out io.Writer) {
 	table.Add("Ranked queries a second", bench.Number(r.Queries.Rate), "10,000")
 	table.Add("Their p50", bench.Duration(r.Queries.P50), "")
 	table.Add("Their p99", bench.Duration(r.Queries.P99), "10 ms")
+	table.Add("Cores used by server + load", bench.Number(r.Cores.Server)+" + "+bench.Number(r.Cores.Load), "")
 	table.Add("Slowest new listing to be found", bench.Duration(r.NewListing.Max), "1 s")
 	table.Add("Slowest new review to count", bench.Duration(r.NewReview.Max), "5 s")
 	table.Add("Slowest first answer to a viewer", bench.Duration(r.NewViewer.Max), "1 s")
@@ -180,7 +193,6 @@ func (r *Result) Write(out io.Writer) {
 	table.Add("Explaining a score, p99", bench.Duration(r.Explanations.P99), "")
 	table.Add("Restart until ready", bench.Duration(r.Restart), "10 s")
 	table.Add("Live heap", bench.MiB(r.Heap), "")
-	table.Add("Peak resident memory, under the loads", bench.MiB(r.PeakUnderLoad), "1,536 MiB")
-	table.Add("The same, after the explanations", bench.MiB(r.PeakMemory), "1,536 MiB")
+	table.Add("Peak resident memory", bench.MiB(r.PeakMemory), "1,536 MiB")
 	table.Write(out)
 }
