@@ -172,3 +172,30 @@ func FuzzAnyEventCanComeAndGo(f *testing.F) {
 		require.Zero(t, market.Offers+market.VerifiedReviews)
 	})
 }
+
+func TestOnlyCorrectionsOfOnePointAreRationed(t *testing.T) {
+	now, anchor := time.Unix(1_800_000_000, 0), catalog.Key{1}
+	s, err := newSigner(nostr.GeneratePrivateKey(), func() time.Time { return now })
+	require.NoError(t, err)
+	var market reputation.Market
+	for n := range byte(3) {
+		market.Add(reputation.Review{Buyer: anchor, Provider: catalog.Key{2, n}, Rating: 1, Amount: 1000, Time: now.Unix()})
+	}
+	ranking := market.Rank([]catalog.Key{anchor}, now)
+	for n := range byte(3) { // right, off by one, and off by two
+		s.stored(s.key, catalog.Key{2, n}, asserted{ranking.Score(catalog.Key{2, n}).Rank() - int(n), 1})
+	}
+	s.nudges.AllowN(now, NudgeBurst)
+
+	events, complete, err := s.events(ranking)
+	require.NoError(t, err)
+	require.False(t, complete)
+	require.Len(t, events, 1)
+	require.Equal(t, toHex(catalog.Key{2, 2}), events[0].Tags.GetD())
+
+	now = now.Add(time.Second)
+	events, complete, err = s.events(ranking)
+	require.NoError(t, err)
+	require.True(t, complete)
+	require.Len(t, events, 2)
+}
