@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -140,6 +141,28 @@ func TestANodeBehindTheRetentionSaysSo(t *testing.T) {
 	require.Equal(t, a.export(), absent.restoreFrom(a).join().export())
 }
 
+func TestANodeWithAFullDiskSkipsNothing(t *testing.T) {
+	w := newWorld(t, natsnet.Options{})
+	a, full := w.member(), w.alone()
+	full.Options.Config.Storage.MinFreeDisk = math.MaxInt
+	full.join()
+	a.dial().Publish(review("while it was full"))
+	eventually(t, func(c *assert.CollectT) { assert.ErrorContains(c, full.Ready(), "disk is full") })
+	_, reason := full.dial().Offer(review("refused"))
+	require.Equal(t, string(store.ErrDiskFull), reason)
+
+	full.Options.Config.Storage.MinFreeDisk = 0
+	require.Equal(t, a.export(), full.join().export())
+}
+
+func TestNodesThatRankDifferentlyWarn(t *testing.T) {
+	w := newWorld(t, natsnet.Options{})
+	a, b := w.member(), w.alone()
+	b.options.Ranking = "other anchors"
+	b.join()
+	eventually(t, func(c *assert.CollectT) { assert.Contains(c, a.log.String(), "ranks differently") })
+}
+
 func TestWithoutNATSWritesAreRefusedAndReadsGoOn(t *testing.T) {
 	w := newWorld(t, natsnet.Options{})
 	a := w.member()
@@ -170,11 +193,12 @@ func TestWithoutNATSWritesAreRefusedAndReadsGoOn(t *testing.T) {
 
 func TestANodeNoticesThatNATSHasLostEntries(t *testing.T) {
 	w := newWorld(t, natsnet.Options{})
-	a, b := w.member(), w.member()
-	b.stop()
+	a, b := w.member(), w.alone()
+	w.nats.Kill()
 	earlier := t.TempDir()
 	require.NoError(t, os.CopyFS(earlier, os.DirFS(w.nats.Dir)))
-	a.dial().Publish(review("lost by NATS"))
+	require.NoError(t, w.nats.Start(t.Context()))
+	a.join().dial().Publish(review("lost by NATS"))
 	a.stop()
 
 	w.nats.Kill()
