@@ -31,7 +31,7 @@ back every other payment it holds. SIGHUP reloads the services from pod.toml.`,
 			}
 			welcome.Invite = func(link string) {
 				_ = cli.Print(command, map[string]string{"setup_url": link}, func(out io.Writer) {
-					fmt.Fprintf(out, "To set this pod up, open\n\n    %s\n\n", link)
+					fmt.Fprintf(out, "There is no deployed pod in %s. To set one up, open\n\n    %s\n\n", cli.Line(podDir(command)), link)
 				})
 			}
 			return daemon.Run(command.Context(), pod.Options{Dir: podDir(command), Logger: cli.Logger(command, level)}, welcome)
