@@ -32,6 +32,24 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} is near its limit of open files."}
 
+  - name: souk-cluster
+    rules:
+      - alert: ClusterNodeCannotWrite
+        expr: souk_cluster_writable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} refuses writes. Its log says why."}
+      - alert: ClusterLostAReplica
+        expr: souk_cluster_current_replicas < 3
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A NATS server is out of touch. Losing another stops writes."}
+      - alert: ClusterNodesDisagree
+        expr: souk_cluster_disagreeing_nodes > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Nodes differ in their anchors or network, and so in their rankings."}
+
   - name: souk-pod
     rules:
       - alert: PodNotReady

@@ -16,11 +16,13 @@ import (
 	"github.com/souk-market/souk/internal/bench"
 	"github.com/souk-market/souk/pod/podtest"
 	"github.com/souk-market/souk/relay"
+	"github.com/souk-market/souk/relay/cluster"
 )
 
 func TestEveryMetricNamedExists(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	indexertest.Start(t, indexer.Config{}, func(options *relay.Options) { options.Metrics = registry })
+	cluster.New(cluster.Options{Config: cluster.DefaultConfig(), Metrics: registry})
 	relayMetrics := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(relayMetrics, httptest.NewRequest(http.MethodGet, "/", nil))
 	podMetrics, err := bench.Get(t.Context(), podtest.NewMarket(t, 1).Pod("pod").URL+"/metrics")

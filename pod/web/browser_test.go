@@ -40,6 +40,7 @@ func fill(b *browsertest.Browser, fields ...string) {
 	}
 }
 
+// FR-6.1.4, FR-6.2.1, FR-6.2.2
 func TestInteropFromAnEmptyFolderToASale(t *testing.T) {
 	ctx := t.Context()
 	market := livetest.Start(t, livemarket.Options{})
