@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -52,7 +53,8 @@ func leaveClusterCommand() *cobra.Command {
 		Short: "Take a stopped node's data out of its cluster",
 		Long: `Take a stopped node's data out of its cluster, keeping all of it. It can then be served alone,
 or found a new cluster. To join the old one again takes a backup from one of its nodes.`,
-		Args: cobra.NoArgs,
+		Example: "  souk leave-cluster --data souk-data",
+		Args:    cobra.NoArgs,
 	}, func(command *cobra.Command, settings config, _ []string) error {
 		if err := settings.requireData(); err != nil {
 			return err
@@ -67,7 +69,8 @@ or found a new cluster. To join the old one again takes a backup from one of its
 		if err := errors.Join(rl.Store().Join(command.Context(), ""), rl.Close()); err != nil {
 			return err
 		}
-		fmt.Fprintln(command.OutOrStdout(), cli.Line(settings.Data), "belongs to no cluster")
-		return nil
+		return cli.Print(command, map[string]string{"data": settings.Data}, func(out io.Writer) {
+			fmt.Fprintln(out, cli.Line(settings.Data), "belongs to no cluster")
+		})
 	}, "data")
 }
