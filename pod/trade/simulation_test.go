@@ -135,7 +135,7 @@ func (c *chaos) unreliable(transport http.RoundTripper) http.RoundTripper {
 }
 
 // insist repeats an order under one key until it has ended, as a caller of a pod that keeps crashing would.
-func (c *customer) insist(key, input string) {
+func (c *customer) insist(key, input string) job.Job {
 	for ; ; time.Sleep(time.Second) {
 		running := c.buyer.Load()
 		j, err := running.Buy(c.t.Context(), c.order(key, input))
@@ -143,7 +143,7 @@ func (c *customer) insist(key, input string) {
 			j, err = running.Wait(c.t.Context(), j.ID, time.Hour)
 		}
 		if err == nil && j.State.IsFinal() {
-			return
+			return j
 		}
 	}
 }
@@ -169,8 +169,11 @@ func TestSimulation(t *testing.T) {
 		for range 16 {
 			buying.Go(func() {
 				for i := next.Add(1) - 1; i < int64(len(inputs)); i = next.Add(1) - 1 {
-					customers[i%2].insist(inputs[i], inputs[i])
-					time.Sleep(time.Second)
+					pause := time.Second
+					if customers[i%2].insist(inputs[i], inputs[i]).PaymentHash.IsZero() {
+						pause = time.Minute // or one outage would use up the orders
+					}
+					time.Sleep(pause)
 				}
 			})
 		}
