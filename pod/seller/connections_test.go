@@ -29,7 +29,9 @@ func TestOneCallerCannotTakeEveryConnection(t *testing.T) {
 	require.True(t, admits("2001:db8::1") && admits("2001:db8::2"))
 	require.False(t, admits("2001:db8::3"))
 	require.True(t, admits("192.0.2.7"))
-	require.True(t, admits("127.0.0.1") && admits("127.0.0.1") && admits("127.0.0.1"))
+	for range 3 {
+		require.True(t, admits("127.0.0.1"))
+	}
 
 	report(&fakeConnection{from: "2001:db8::1"}, http.StateClosed)
 	require.True(t, admits("2001:db8::3"))
