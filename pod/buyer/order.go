@@ -18,6 +18,8 @@ const (
 	orderTimeout = 45 * time.Second
 	// patience is how long past its promise a provider may be before it is overdue.
 	patience = time.Minute
+	// maxOverdue is more than one, because our own node can lose track of a payment when it is killed.
+	maxOverdue = 3
 )
 
 // orderRetries ride out a broken connection or a provider's restart.
@@ -141,8 +143,8 @@ func (b *Buyer) confirm(tx *ledger.Tx, j *job.Job) (job.Decision, error) {
 		switch exposure, err := tx.Exposure(j.Counterparty); {
 		case err != nil:
 			return job.Decision{}, err
-		case exposure.Overdue > 0:
-			return deny("this provider is sitting on an earlier payment or result")
+		case exposure.Overdue >= maxOverdue:
+			return deny("this provider is sitting on earlier payments or results")
 		case exposure.Reserved > 0 && exposure.Reserved+j.Amount+j.FeeLimit > b.rules.MaxPending.Msat:
 			return deny(fmt.Sprintf("more than %v would be pending with this provider; wait for its other jobs", b.rules.MaxPending))
 		}

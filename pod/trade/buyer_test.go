@@ -178,12 +178,26 @@ func TestAPaymentHeldWithoutEndStaysReserved(t *testing.T) {
 		require.True(w, stuck.View(time.Now()).Overdue)
 		require.Equal(w, 2*(price+c.rules.FeeLimit(price)), c.reserved())
 		require.Contains(w, c.demotion(), "sitting on")
-		require.Contains(w, c.buy("x").Reason, "sitting on")
 
 		w.lightning.Mine(1000)
 		require.Equal(w, job.Cancelled, c.finish(first).State)
 		require.Equal(w, job.Cancelled, c.finish(second).State)
 		c.requireBooksRight()
+	})
+}
+
+func TestOneStuckPaymentDoesNotBarAProviderButThreeDo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var stalls bool
+		c := w.swindled(func(s *swindle) { s.neverSettles = stalls })
+		for range 3 {
+			stalls = false
+			require.Equal(w, "done", c.result(c.buy("x")))
+			stalls = true
+			c.begin("x")
+			time.Sleep(time.Hour)
+		}
+		require.Contains(w, c.buy("x").Reason, "sitting on")
 	})
 }
 

@@ -42,7 +42,7 @@ type run struct {
 	counts map[string]int
 }
 
-// Run returns a report, with an error if a process grew or a ledger is wrong.
+// Run returns a report, with an error if a process grew, trade stopped or a ledger is wrong.
 func Run(ctx context.Context, duration time.Duration, progress io.Writer) (_ Report, err error) {
 	r := &run{counts: map[string]int{}}
 	r.market, err = livemarket.Start(ctx, livemarket.Options{Relays: 2, Lightning: regtest.Options{Nodes: []string{"buyer", "seller", "flaky"}}})
@@ -71,7 +71,7 @@ func Run(ctx context.Context, duration time.Duration, progress io.Writer) (_ Rep
 	stop()
 	tasks.Wait()
 	report := Report{duration, r.counts, trends}
-	return report, errors.Join(ctx.Err(), watchErr, report.growth(), r.verifyLedgers(ctx))
+	return report, errors.Join(ctx.Err(), watchErr, report.problems(), r.verifyLedgers(ctx))
 }
 
 func (r *run) startPods(ctx context.Context, agentURL string) (err error) {

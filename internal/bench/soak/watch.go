@@ -90,7 +90,12 @@ func sample(ctx context.Context, baseURL string) (values []float64, err error) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-func (r Report) growth() (err error) {
+// problems includes a market that has stopped trading, as that would not grow either.
+func (r Report) problems() (err error) {
+	settled := r.Counts["purchase: settled"]
+	if others := r.Counts["purchase: cancelled"] + r.Counts["purchase: pending"] + r.Counts["purchase: error"]; settled <= others {
+		err = fmt.Errorf("only %d of %d purchases were settled", settled, settled+others)
+	}
 	for _, trend := range r.Trends {
 		if !trend.Flat {
 			err = errors.Join(err, fmt.Errorf("the %s grew: %s went from %.0f to %.0f", trend.Process, trend.Resource, trend.Early, trend.Late))
