@@ -155,8 +155,8 @@ func (x *Indexer) Refresh() { x.rank() }
 
 const (
 	// The longest that a change should take to show in a large market. In a small one it takes milliseconds.
-	listingDelay = 600 * time.Millisecond
-	reviewDelay  = 3500 * time.Millisecond
+	listingDelay = 900 * time.Millisecond
+	reviewDelay  = 4000 * time.Millisecond
 	// Reviews fade and offers go stale without any event, so a ranking is renewed this often.
 	rankingLife = time.Minute
 	// Untried providers are pointed out if they are among this many best.
@@ -182,7 +182,7 @@ func (x *Indexer) rank() pause {
 func (x *Indexer) catalogue() pause {
 	x.publish()
 	// Each edition ends the answers that could be repeated, so in a large market changes are left to gather.
-	const perOffer = 3 * time.Microsecond
+	const perOffer = 5 * time.Microsecond
 	return pause{least: min(time.Duration(x.published.Load().catalog.Len())*perOffer, listingDelay/2), most: rankingLife}
 }
 

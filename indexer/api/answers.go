@@ -33,7 +33,7 @@ func (a *wholeAnswer) Write(p []byte) (int, error) { return a.body.Write(p) }
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 const (
-	keptAnswers = 1024
+	keptAnswers = 2048
 	largestKept = 16 << 10 // bytes, with its query
 )
 
