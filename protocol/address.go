@@ -19,12 +19,14 @@ var addressPrefix = strconv.Itoa(KindListing) + ":"
 
 func (a Address) String() string { return addressPrefix + a.Provider + ":" + a.Service }
 
+// AddressOf names the listing of which a kind 31990 event is a version.
+func AddressOf(listing *nostr.Event) Address { return Address{listing.PubKey, Identifier(listing)} }
+
 // ParseAddress reads "31990:<key>:<service>", with the key in hex or as an npub, or an naddr.
 func ParseAddress(text string) (Address, error) {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "nostr:")
 	if strings.HasPrefix(text, "naddr1") {
-		_, value, err := nip19.Decode(text)
-		if pointer, _ := value.(nostr.EntityPointer); err == nil && pointer.Kind == KindListing {
+		if pointer := decodeNaddr(text); pointer.Kind == KindListing {
 			text = Address{pointer.PublicKey, pointer.Identifier}.String()
 		}
 	}
@@ -34,6 +36,15 @@ func ParseAddress(text string) (Address, error) {
 	}
 	address.Provider, err = ParsePubKey(address.Provider)
 	return address, err
+}
+
+// decodeNaddr returns the zero pointer for a malformed naddr.
+func decodeNaddr(text string) (pointer nostr.EntityPointer) {
+	defer func() { _ = recover() }() // go-nostr believes the lengths inside one
+	if _, value, err := nip19.Decode(text); err == nil {
+		pointer, _ = value.(nostr.EntityPointer)
+	}
+	return pointer
 }
 
 // exactAddress reads an address as it stands in a tag.

@@ -3,10 +3,12 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip19"
 )
@@ -36,6 +38,30 @@ var (
 	ErrWrongID      = errors.New("the id is not the hash of the event")
 	ErrBadSignature = errors.New("the signature is wrong")
 )
+
+// DecodeEvent reads an event's JSON, and checks nothing. It passes over fields that it does not know, at which go-nostr's decoder fails.
+func DecodeEvent(data []byte) (*nostr.Event, error) {
+	var event struct {
+		ID        string          `json:"id"`
+		PubKey    string          `json:"pubkey"`
+		CreatedAt nostr.Timestamp `json:"created_at"`
+		Kind      int             `json:"kind"`
+		Tags      nostr.Tags      `json:"tags"`
+		Content   string          `json:"content"`
+		Sig       string          `json:"sig"`
+	}
+	err := json.Unmarshal(data, &event)
+	return (*nostr.Event)(&event), err
+}
+
+// Identifier is the value of an event's first d tag. Unlike go-nostr's GetD, it does not pass over a bare one.
+func Identifier(event *nostr.Event) string {
+	i := slices.IndexFunc(event.Tags, func(tag nostr.Tag) bool { return len(tag) > 0 && tag[0] == "d" })
+	if i < 0 || len(event.Tags[i]) < 2 {
+		return ""
+	}
+	return event.Tags[i][1]
+}
 
 // CheckEvent verifies an event's id and signature.
 func CheckEvent(event *nostr.Event) error {

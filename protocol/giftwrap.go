@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
@@ -77,6 +78,10 @@ func decryptFrom(outer *nostr.Event, kind int, secretKey string) (*nostr.Event, 
 	if err := wantKind(outer, kind); err != nil {
 		return nil, err
 	}
+	// Go's base64 skips line ends, and nip44.Decrypt panics if that leaves nothing.
+	if strings.ContainsAny(outer.Content, "\r\n") {
+		return nil, errors.New("its content is not base64")
+	}
 	key, err := nip44.GenerateConversationKey(outer.PubKey, secretKey)
 	if err != nil {
 		return nil, errors.New("the sender's key or our own is not valid")
@@ -85,8 +90,8 @@ func decryptFrom(outer *nostr.Event, kind int, secretKey string) (*nostr.Event, 
 	if err != nil {
 		return nil, err
 	}
-	inner := new(nostr.Event)
-	if err := inner.UnmarshalJSON([]byte(plain)); err != nil {
+	inner, err := DecodeEvent([]byte(plain))
+	if err != nil {
 		return nil, errors.New("it holds no Nostr event")
 	}
 	return inner, nil

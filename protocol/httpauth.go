@@ -48,9 +48,9 @@ func IsHTTPAuth(header string) bool {
 // A caller that must refuse replays remembers the event's id for twice HTTPAuthWindow.
 func VerifyHTTPAuth(header string, request HTTPRequest, now time.Time) (*nostr.Event, error) {
 	_, encoded, _ := strings.Cut(header, " ")
-	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
-	event := new(nostr.Event)
-	if !IsHTTPAuth(header) || err != nil || event.UnmarshalJSON(decoded) != nil {
+	decoded, notBase64 := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(encoded), "="))
+	event, notEvent := DecodeEvent(decoded)
+	if !IsHTTPAuth(header) || notBase64 != nil || notEvent != nil {
 		return nil, errors.New(`the Authorization header is not "Nostr" and an event in base64`)
 	}
 	if err := wantKind(event, KindHTTPAuth); err != nil {

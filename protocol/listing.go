@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,7 +73,7 @@ func ParseOffer(event *nostr.Event) (Offer, error) {
 	}
 	content := parseDescription(event.Content)
 	offer := Offer{
-		Listing:     Listing{Service: event.Tags.GetD(), Name: content.profile().Name, About: content.About},
+		Listing:     Listing{Service: Identifier(event), Name: content.profile().Name, About: content.About},
 		Provider:    event.PubKey,
 		PublishedAt: event.CreatedAt.Time(),
 	}
@@ -124,9 +123,10 @@ func FoldHashtag(hashtag string) string {
 
 // FoldHashtags folds each hashtag, and drops empty and repeated ones.
 func FoldHashtags(hashtags []string) (folded []string) {
+	seen := map[string]bool{"": true}
 	for _, hashtag := range hashtags {
-		if hashtag = FoldHashtag(hashtag); hashtag != "" && !slices.Contains(folded, hashtag) {
-			folded = append(folded, hashtag)
+		if hashtag = FoldHashtag(hashtag); !seen[hashtag] {
+			folded, seen[hashtag] = append(folded, hashtag), true
 		}
 	}
 	return folded

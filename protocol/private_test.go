@@ -5,11 +5,9 @@ import (
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
-	"github.com/nbd-wtf/go-nostr/nip44"
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/protocol"
-	"github.com/souk-market/souk/protocol/protocoltest"
 )
 
 // FR-6.4.1
@@ -36,18 +34,11 @@ func TestOnlyTheRecipientReadsAnEndpoint(t *testing.T) {
 }
 
 func TestNobodySealsInAnothersName(t *testing.T) {
-	enclose := func(kind int, inner *nostr.Event, by protocoltest.Key) *nostr.Event {
-		key, err := nip44.GenerateConversationKey(buyer.Public, by.Secret)
-		require.NoError(t, err)
-		content, err := nip44.Encrypt(inner.String(), key)
-		require.NoError(t, err)
-		return by.Sign(&nostr.Event{Kind: kind, Content: content})
-	}
-	rumor := &nostr.Event{PubKey: provider.Public}
+	rumor := nostr.Event{PubKey: provider.Public}.String()
 	for want, seal := range map[string]*nostr.Event{
-		"did not seal it": enclose(protocol.KindSeal, rumor, stranger), "not 13": enclose(1, rumor, provider),
+		"did not seal it": enclose(t, protocol.KindSeal, rumor, stranger), "not 13": enclose(t, 1, rumor, provider),
 	} {
-		_, err := protocol.Unwrap(enclose(protocol.KindGiftWrap, seal, stranger), buyer.Secret)
+		_, err := protocol.Unwrap(enclose(t, protocol.KindGiftWrap, seal.String(), stranger), buyer.Secret)
 		require.ErrorContains(t, err, want)
 	}
 }

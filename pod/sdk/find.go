@@ -127,7 +127,7 @@ func placesOf(nominations []client.Answer) map[protocol.Address][]int {
 	places := map[protocol.Address][]int{}
 	for _, answer := range nominations {
 		for place, event := range answer.Events {
-			address := addressOf(event)
+			address := protocol.AddressOf(event)
 			places[address] = append(places[address], place)
 			slices.Sort(places[address])
 		}

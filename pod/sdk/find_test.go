@@ -149,7 +149,7 @@ func TestLookupSaysWhyAListingCannotBeBought(t *testing.T) {
 	relay := clienttest.Start(t, behavior{})
 	event := offered(protocol.Listing{Service: "free"}, 0)
 	relay.Add(event)
-	_, err := openOn(t, relay).Lookup(t.Context(), addressOf(event))
+	_, err := openOn(t, relay).Lookup(t.Context(), protocol.AddressOf(event))
 	for _, reason := range []error{ErrNotFound, protocol.ErrNoPrice, protocol.ErrNoHashtag} {
 		require.ErrorIs(t, err, reason)
 	}
@@ -168,7 +168,7 @@ func TestNamelessListingTakesItsProvidersName(t *testing.T) {
 	event := listing("upper", 1).Event(ago(0))
 	event.Content = ""
 	relay.Add(provider.Sign(event), provider.Sign(protocol.Profile{Name: "Shouty"}.Event(ago(0))))
-	candidate, err := openOn(t, relay).Lookup(t.Context(), addressOf(event))
+	candidate, err := openOn(t, relay).Lookup(t.Context(), protocol.AddressOf(event))
 	require.NoError(t, err)
 	require.Equal(t, "Shouty", candidate.Name)
 }
@@ -188,4 +188,11 @@ func TestLookupIsCachedBrieflyAndUntilForget(t *testing.T) {
 	require.EqualValues(t, 3, priceAfterListingAt(3))
 	clock.move(offerLifetime)
 	require.EqualValues(t, 4, priceAfterListingAt(4))
+}
+
+func TestAWithdrawalNamesItsListingToTheLetter(t *testing.T) {
+	relay, provider := clienttest.Start(t, behavior{}), protocoltest.NewKey()
+	kept, withdrawn := provider.Sign(listing("upper", 1).Event(ago(time.Hour))), provider.Sign(listing("upper ", 1).Event(ago(time.Hour)))
+	relay.Add(kept, withdrawn, provider.Sign(withdrawal(protocol.AddressOf(withdrawn), ago(0))))
+	require.Equal(t, []string{"upper"}, find(t, openOn(t, relay), byHashtag))
 }

@@ -66,7 +66,7 @@ func TestRealIndexerVotesOnceItsOperatorAnchorsIt(t *testing.T) {
 	server := indexertest.Start(t, souk.Config{})
 	server.Add(events...)
 	c := open(t, Options{Relays: []string{server.URL}})
-	before, err := c.Lookup(t.Context(), addressOf(liked))
+	before, err := c.Lookup(t.Context(), protocol.AddressOf(liked))
 	require.NoError(t, err)
 	require.False(t, before.Anchored)
 
@@ -75,7 +75,7 @@ func TestRealIndexerVotesOnceItsOperatorAnchorsIt(t *testing.T) {
 	rank := awaitRank(server, liked)
 	eventually(t, func() bool { return c.Check(t.Context())[0].Votes })
 	c.Forget(liked.PubKey)
-	after, err := c.Lookup(t.Context(), addressOf(liked))
+	after, err := c.Lookup(t.Context(), protocol.AddressOf(liked))
 	require.NoError(t, err)
 	require.Equal(t, []any{rank, true}, []any{after.Rank, after.Anchored})
 }

@@ -68,7 +68,7 @@ func TestOneLyingRelayOfThreeCanNeitherPromoteNorHide(t *testing.T) {
 		provider := protocoltest.NewKey()
 		old := provider.Sign(listing("outdated", 1).Event(ago(2 * time.Hour)))
 		m.liar.Add(old)
-		addToAll(m.honest, provider.Sign(update(addressOf(old))))
+		addToAll(m.honest, provider.Sign(update(protocol.AddressOf(old))))
 		for i, r := range m.honest {
 			r.Add(ranked(m.honestKeys[i], old, 90, 0))
 		}
@@ -121,24 +121,24 @@ func TestOneLyingRelayOfThreeCanNeitherPromoteNorHide(t *testing.T) {
 			decoy := accomplice.Sign(listing("decoy", 1).Event(ago(time.Hour)))
 			m.liar.Add(decoy)
 			for i := range batchLimit {
-				addToAll(m.honest, accomplice.Sign(withdrawal(addressOf(decoy), ago(time.Duration(i)*time.Second))))
+				addToAll(m.honest, accomplice.Sign(withdrawal(protocol.AddressOf(decoy), ago(time.Duration(i)*time.Second))))
 			}
 		},
 		"nominating an accomplice with more data than an answer may hold": func(m *market) {
 			accomplice := protocoltest.NewKey()
 			decoy := accomplice.Sign(listing("decoy", 1).Event(ago(time.Hour)))
 			m.liar.Add(decoy)
-			addToAll(m.honest, accomplice.Sign(withdrawal(addressOf(decoy), ago(0))))
+			addToAll(m.honest, accomplice.Sign(withdrawal(protocol.AddressOf(decoy), ago(0))))
 			for i := range 9 {
-				bulky := withdrawal(addressOf(decoy), ago(time.Duration(i+1)*time.Second))
+				bulky := withdrawal(protocol.AddressOf(decoy), ago(time.Duration(i+1)*time.Second))
 				bulky.Tags = append(bulky.Tags, make(nostr.Tags, 20_000)...)
 				addToAll(m.honest, accomplice.Sign(bulky))
 			}
 		},
 		"withdrawing another's listing": func(m *market) {
 			junk := m.liarKey.Sign(listing("junk", 1).Event(ago(0)))
-			deletion := withdrawal(addressOf(m.good), ago(0))
-			deletion.Tags = append(deletion.Tags, nostr.Tag{"a", addressOf(junk).String()})
+			deletion := withdrawal(protocol.AddressOf(m.good), ago(0))
+			deletion.Tags = append(deletion.Tags, nostr.Tag{"a", protocol.AddressOf(junk).String()})
 			m.liar.Add(junk, m.liarKey.Sign(deletion))
 		},
 	} {
@@ -151,7 +151,7 @@ func TestOneLyingRelayOfThreeCanNeitherPromoteNorHide(t *testing.T) {
 			// Anyone may list, and is then unreviewed: that is all that a relay's own offers get.
 			require.Regexp(t, `^(rotten 5 50|junk\d+ 21 1)$`, got[2])
 
-			rotten, err := c.Lookup(t.Context(), addressOf(m.rotten))
+			rotten, err := c.Lookup(t.Context(), protocol.AddressOf(m.rotten))
 			require.NoError(t, err)
 			require.Equal(t, 5, rotten.Rank)
 		})
@@ -177,10 +177,10 @@ func TestUnanchoredIndexerHasNoVote(t *testing.T) {
 	m.liar.Behave(unanchored)
 	m.liar.Add(m.good, ranked(m.liarKey, m.good, 1, 0))
 
-	alone, err := openOn(t, m.liar).Lookup(t.Context(), addressOf(m.good))
+	alone, err := openOn(t, m.liar).Lookup(t.Context(), protocol.AddressOf(m.good))
 	require.NoError(t, err)
 	require.Equal(t, []any{protocol.UnreviewedRank, false}, []any{alone.Rank, alone.Anchored})
-	beside, err := openOn(t, m.liar, m.honest[0]).Lookup(t.Context(), addressOf(m.good))
+	beside, err := openOn(t, m.liar, m.honest[0]).Lookup(t.Context(), protocol.AddressOf(m.good))
 	require.NoError(t, err)
 	require.Equal(t, []any{80, true}, []any{beside.Rank, beside.Anchored})
 }
@@ -189,7 +189,7 @@ func TestClusterHasOneVote(t *testing.T) {
 	m := newMarket(t)
 	nodes := startRelays(t, indexing(m.liarKey), indexing(m.liarKey))
 	addToAll(nodes, ranked(m.liarKey, m.rotten, 100, 0))
-	rotten, err := openOn(t, nodes[0], nodes[1], m.honest[0]).Lookup(t.Context(), addressOf(m.rotten))
+	rotten, err := openOn(t, nodes[0], nodes[1], m.honest[0]).Lookup(t.Context(), protocol.AddressOf(m.rotten))
 	require.NoError(t, err)
 	require.Equal(t, 5, rotten.Rank)
 }
@@ -202,7 +202,7 @@ func TestIndexerKeyIsPinned(t *testing.T) {
 	m.honest[0].Behave(indexing(m.liarKey))
 	m.honest[0].Add(ranked(m.liarKey, m.newcomer, 100, 0))
 	c := open(t, options)
-	newcomer, err := c.Lookup(t.Context(), addressOf(m.newcomer))
+	newcomer, err := c.Lookup(t.Context(), protocol.AddressOf(m.newcomer))
 	require.NoError(t, err)
 	require.Equal(t, []any{protocol.UnreviewedRank, false}, []any{newcomer.Rank, newcomer.Anchored})
 	require.True(t, c.Relays()[0].KeyChanged)

@@ -32,13 +32,9 @@ type slot struct {
 func slotOf(event *nostr.Event) slot {
 	s := slot{kind: event.Kind, author: event.PubKey}
 	if nostr.IsAddressableKind(event.Kind) {
-		s.d = event.Tags.GetD()
+		s.d = protocol.Identifier(event)
 	}
 	return s
-}
-
-func addressOf(listing *nostr.Event) protocol.Address {
-	return protocol.Address{Provider: listing.PubKey, Service: listing.Tags.GetD()}
 }
 
 func listingSlot(address protocol.Address) slot {
@@ -111,11 +107,11 @@ func replaces(event, held *nostr.Event) bool {
 }
 
 func (v *versions) withdraw(deletion *nostr.Event) {
+	own := protocol.Address{Provider: deletion.PubKey}.String()
 	for tag := range deletion.Tags.FindAll("a") {
-		if address, err := protocol.ParseAddress(tag[1]); err == nil && address.Provider == deletion.PubKey {
-			if s := listingSlot(address); v.watched[s] {
-				v.withdrawn[s] = max(v.withdrawn[s], deletion.CreatedAt)
-			}
+		service, isOwn := strings.CutPrefix(tag[1], own)
+		if s := (slot{protocol.KindListing, deletion.PubKey, service}); isOwn && v.watched[s] {
+			v.withdrawn[s] = max(v.withdrawn[s], deletion.CreatedAt)
 		}
 	}
 }

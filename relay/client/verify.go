@@ -31,8 +31,8 @@ func newVerifier() *verifier {
 
 // accept returns the event in raw if it is authentic and was asked for.
 func (v *verifier) accept(raw []byte, filters nostr.Filters) (*nostr.Event, bool) {
-	event := new(nostr.Event)
-	if event.UnmarshalJSON(raw) != nil || !filters.Match(event) || len(event.Sig) != 128 || !event.CheckID() {
+	event, err := protocol.DecodeEvent(raw)
+	if err != nil || !filters.Match(event) || len(event.Sig) != 128 || !event.CheckID() {
 		return nil, false
 	}
 	// The id now stands for the content. With the signature in the key, a
