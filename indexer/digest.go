@@ -76,14 +76,10 @@ func encodeOffer(offer protocol.Offer) []byte {
 
 func decodeOffer(id [32]byte, d *digest) catalog.Offer {
 	offer := catalog.Offer{ID: id, Provider: d.nextKey(), Price: protocol.Msat(d.nextNumber()), Published: d.nextNumber()}
-	// The texts are cut from one string, so that showing an offer reads one stretch of memory.
-	all, texts := string(*d), make([]string, 0, 16)
+	offer.Service, offer.Name, offer.About = d.nextText(), d.nextText(), d.nextText()
 	for len(*d) > 0 {
-		size := len(d.nextBytes())
-		end := len(all) - len(*d)
-		texts = append(texts, all[end-size:end])
+		offer.Tags = append(offer.Tags, d.nextText())
 	}
-	offer.Service, offer.Name, offer.About, offer.Tags = texts[0], texts[1], texts[2], append([]string{}, texts[3:]...)
 	return offer
 }
 
@@ -92,7 +88,7 @@ func encodeProfile(author, name string) []byte {
 }
 
 func decodeProfile(id [32]byte, d *digest) (catalog.Key, catalog.Profile) {
-	return d.nextKey(), catalog.Profile{ID: id, Name: string(d.nextBytes())}
+	return d.nextKey(), catalog.Profile{ID: id, Name: d.nextText()}
 }
 
 func encodeAssertion(author string, assertion protocol.Assertion, written int64) []byte {
@@ -135,6 +131,7 @@ func (d *digest) next(size int) []byte {
 
 func (d *digest) nextKey() catalog.Key { return catalog.Key(d.next(len(catalog.Key{}))) }
 func (d *digest) nextBytes() []byte    { return d.next(int(d.nextNumber())) }
+func (d *digest) nextText() string     { return string(d.nextBytes()) }
 
 func (d *digest) nextNumber() int64 {
 	n, size := binary.Varint(*d)

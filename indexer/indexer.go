@@ -39,6 +39,7 @@ type Options struct {
 	Now       func() time.Time // time.Now if nil
 	Logger    *slog.Logger     // slog.Default() if nil
 	Metrics   prometheus.Registerer
+	Spill     catalog.Spill // if nil, the whole catalogue is in the heap
 }
 
 // Relay is all that an Indexer asks of the relay it follows.
@@ -108,7 +109,7 @@ func New(options Options) (*Indexer, error) {
 	if x.now == nil {
 		x.now = time.Now
 	}
-	x.stock, x.viewers = catalog.NewStock(&x.roster), newViewers(&x.roster)
+	x.stock, x.viewers = catalog.NewStock(&x.roster, options.Spill), newViewers(&x.roster)
 	x.metrics = newMetrics(options.Metrics, len(x.anchors))
 	x.signer, err = newSigner(options.SecretKey, x.now)
 	return x, err

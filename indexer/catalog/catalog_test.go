@@ -2,8 +2,10 @@ package catalog
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,7 +53,7 @@ func TestWhatASearchMatches(t *testing.T) {
 		{"anything", " ", true},
 	} {
 		var roster Roster
-		stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+		stock, scores := NewStock(&roster, nil), scoresOf(&roster, nil)
 		stock.Put(Offer{Name: "-", About: c.text})
 		for n := range 50 { // so that the index is used
 			stock.Put(Offer{Provider: Key{1, byte(n)}, Name: "-", Price: 1})
@@ -68,15 +70,20 @@ func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
 
 	rapid.Check(t, func(t *rapid.T) {
 		var roster Roster
-		stock, own, other := NewStock(&roster), scoresOf(&roster, ratings.Draw(t, "own")), scoresOf(&roster, ratings.Draw(t, "other"))
+		stock, own, other := NewStock(&roster, nil), scoresOf(&roster, ratings.Draw(t, "own")), scoresOf(&roster, ratings.Draw(t, "other"))
+		stock.segmentBytes = rapid.SampledFrom([]int{1, 1000, segmentBytes}).Draw(t, "segment")
+		held := map[uint64]Offer{}
 		for n := range rapid.IntRange(0, 40).Draw(t, "edits") {
 			offer := Offer{
 				ID: [32]byte{byte(n)}, Provider: provider.Draw(t, "provider"), Service: fmt.Sprint("s", n%3), Name: "-",
 				About: strings.Join(words.Draw(t, "about"), " "), Tags: tags.Draw(t, "tags"),
 				Price: protocol.Msat(rapid.IntRange(1, 4).Draw(t, "price")), Published: now.Unix() - rapid.Int64Range(0, 2).Draw(t, "age")*60_000,
 			}
+			offer.Tags = append([]string{}, offer.Tags...)
+			held[offer.lot()] = offer
 			if stock.Put(offer); n%7 == 0 {
 				stock.Drop(offer)
+				delete(held, offer.lot())
 			}
 			if indexUnder := rapid.SampledFrom([]*Scores{own, own, own, own, own, nil, nil, other}).Draw(t, "index"); indexUnder != nil {
 				stock.Catalog(indexUnder)
@@ -91,7 +98,7 @@ func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
 		for _, relax := range []func(){func() {}, func() { query.AllTags = nil }, func() { query.Providers = nil }, func() { query.Text, wanted = "", nil }} {
 			relax()
 			for _, scores := range []*Scores{own, other} {
-				require.Equal(t, plainly(stock, query, wanted, scores), pageThrough(stock.Catalog(own), query, scores))
+				require.Equal(t, plainly(&roster, held, query, wanted, scores), pageThrough(stock.Catalog(own), query, scores))
 			}
 		}
 	})
@@ -107,19 +114,19 @@ func pageThrough(c *Catalog, query Query, scores *Scores) (all []Match) {
 	}
 }
 
-func plainly(stock *Stock, q Query, words []string, scores *Scores) (all []Match) {
+func plainly(roster *Roster, held map[uint64]Offer, q Query, words []string, scores *Scores) (all []Match) {
 	lacksOne := func(has, wanted []string) bool {
 		return slices.ContainsFunc(wanted, func(w string) bool { return !slices.Contains(has, w) })
 	}
-	for _, e := range stock.entries {
+	for lot, e := range held {
 		if lacksOne(e.Tags, q.AllTags) || lacksOne(strings.Fields(e.About), words) || e.Price > *q.MaxPrice ||
 			(len(q.AnyTag) > 0 && !slices.ContainsFunc(e.Tags, func(tag string) bool { return q.AnyTag[tag] })) ||
 			(len(q.Providers) > 0 && !q.Providers[e.Provider]) {
 			continue
 		}
-		score, reviews := scores.of(e.seller)
+		score, reviews := scores.of(roster.number(e.Provider))
 		stale := protocol.Offer{PublishedAt: time.Unix(e.Published, 0)}.IsStale(now)
-		all = append(all, Match{&e.Offer, Place{stale, score, e.Price, e.lot}, reviews})
+		all = append(all, Match{e, Place{stale, score, e.Price, lot}, reviews})
 	}
 	slices.SortFunc(all, func(a, b Match) int { return a.Place.Compare(b.Place) })
 	return all
@@ -127,7 +134,7 @@ func plainly(stock *Stock, q Query, words []string, scores *Scores) (all []Match
 
 func TestDroppingAReplacedOfferLeavesItsSuccessor(t *testing.T) {
 	var roster Roster
-	stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+	stock, scores := NewStock(&roster, nil), scoresOf(&roster, nil)
 	old := Offer{ID: [32]byte{1}, Service: "job", Tags: []string{"old"}, Price: 1}
 	stock.Put(old)
 	before := stock.Catalog(scores)
@@ -140,13 +147,44 @@ func TestDroppingAReplacedOfferLeavesItsSuccessor(t *testing.T) {
 
 func TestOffersThatComeOneByOneStayInFewSegments(t *testing.T) {
 	var roster Roster
-	stock, scores := NewStock(&roster), scoresOf(&roster, nil)
+	stock, scores := NewStock(&roster, nil), scoresOf(&roster, nil)
 	const offers = 2 * exactTotals
 	for n := range offers {
 		stock.Put(Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-"})
-		require.LessOrEqual(t, len(stock.Catalog(scores).segments), 12)
+		require.LessOrEqual(t, len(stock.Catalog(scores).shelves), 12)
 	}
 	c := stock.Catalog(scores)
 	require.Len(t, c.Find(Query{Limit: 2 * offers}, scores), offers)
 	require.InEpsilon(t, offers, c.Totals().Providers, 0.01)
+}
+
+func TestSpilledSegmentsAnswerAlikeAndAreFreedOnceReplaced(t *testing.T) {
+	var roster Roster
+	var spilled atomic.Int64
+	stock, scores := NewStock(&roster, func(parts ...[]byte) ([]byte, func()) {
+		joined := slices.Concat(parts...)
+		spilled.Add(1)
+		return joined, func() { clear(joined); spilled.Add(-1) }
+	}), scoresOf(&roster, nil)
+	const offers = mostRows + 100
+	offer := func(n int) Offer {
+		return Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-", About: fmt.Sprint("number ", n), Tags: []string{"a"}, Price: protocol.Msat(n)}
+	}
+	for range 3 {
+		for n := range offers {
+			stock.Put(offer(n))
+		}
+		stock.Catalog(scores)
+	}
+	found := stock.Catalog(scores).Find(Query{Text: "number 77", Limit: 2}, scores)
+	require.Eventually(t, func() bool { runtime.GC(); return spilled.Load() == 1 }, time.Minute, time.Millisecond)
+	require.Len(t, stock.Catalog(scores).Find(Query{AllTags: []string{"a"}, Limit: 2 * offers}, scores), offers)
+
+	for n := range offers {
+		stock.Drop(offer(n))
+	}
+	require.Empty(t, stock.Catalog(scores).shelves)
+	require.Eventually(t, func() bool { runtime.GC(); return spilled.Load() == 0 }, time.Minute, time.Millisecond)
+	require.Equal(t, []Match{{offer(77), found[0].Place, 0}}, found, "a match outlives its segment")
+	runtime.KeepAlive(stock)
 }

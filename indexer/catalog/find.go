@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"runtime"
 	"slices"
 	"sort"
 	"strings"
@@ -31,14 +32,14 @@ type Query struct {
 	Providers Set[Key]
 	Text      string
 	MaxPrice  *protocol.Msat
-	Accept    func(*Offer) bool
+	Accept    func(*Offer) bool // must not keep the offer's texts
 	After     *Place
 	Limit     int
 }
 
-// Match is an offer that was found. The Offer must not be changed.
+// Match is an offer that was found.
 type Match struct {
-	*Offer
+	Offer
 	Place   Place
 	Reviews int
 }
@@ -50,7 +51,7 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	if q.Limit <= 0 || (len(wanted) == 0 && strings.TrimSpace(q.Text) != "") {
 		return nil
 	}
-	s := search{Query: q, catalog: c, scores: scores, inOrder: scores == c.scores, best: make([]Match, 0, min(q.Limit, c.size, 128))}
+	s := search{Query: q, catalog: c, scores: scores, inOrder: scores == c.scores, best: make([]hit, 0, min(q.Limit, c.size, 128))}
 	// Every match has at least one term of each condition.
 	conditions := [][]term{termsOf(q.AnyTag, tagTerm), termsOf(q.Providers, providerTerm)}
 	for _, tag := range q.AllTags {
@@ -60,10 +61,16 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 		conditions, s.needles = append(conditions, []term{wordTerm(word)}), append(s.needles, words.Needle(word))
 	}
 
-	for _, segment := range c.segments {
-		s.scan(segment, conditions)
+	for _, shelf := range c.shelves {
+		s.scan(shelf, conditions)
 	}
-	return s.best
+	matches := make([]Match, len(s.best))
+	for i, h := range s.best {
+		_, reviews := scores.of(h.row.seller)
+		matches[i] = Match{h.entry.copyOffer(h.row), h.place, reviews}
+	}
+	runtime.KeepAlive(c) // and so its entries
+	return matches
 }
 
 func termsOf[T comparable](set Set[T], termOf func(T) term) (terms []term) {
@@ -77,66 +84,65 @@ type search struct {
 	Query
 	catalog *Catalog
 	scores  *Scores
-	inOrder bool // the rows are in the order of scores
+	inOrder bool // the shelves are in the order of scores
 	needles []string
-	best    []Match // in order, at most Limit
+	best    []hit // in order, at most Limit
+
+	candidates rankSet
+	lent       Offer
 }
 
-func (s *search) scan(in *segment, conditions [][]term) {
+type hit struct {
+	place Place
+	row   *row
+	entry entry
+}
+
+func (s *search) scan(in *shelf, conditions [][]term) {
 	first := 0
 	if s.inOrder && s.After != nil {
-		first = sort.Search(len(in.rows), func(i int) bool { return in.rows[i].place().Compare(*s.After) > 0 })
+		first = sort.Search(len(in.order), func(rank int) bool { return in.at(rank).place(s.scores).Compare(*s.After) > 0 })
 	}
-	terms := in.narrowest(conditions)
-	for at := first; terms == nil && at < len(in.rows) && s.weigh(&in.rows[at]); {
-		at++
-	}
-	for _, t := range terms {
-		for at := range in.holders(t, uint32(first), in.sieve(conditions, t)) {
-			if !s.weigh(&in.rows[at]) {
-				break
-			}
+	in.sieve(conditions, &s.candidates)
+	for rank := range s.candidates.between(first, len(in.order)) {
+		if !s.weigh(in.segment, in.at(rank)) {
+			return
 		}
 	}
 }
 
 // weigh keeps a row if it is among the best matches, and reports whether later rows could be.
-func (s *search) weigh(r *row) (goOn bool) {
+func (s *search) weigh(in *segment, r *row) (goOn bool) {
 	if s.MaxPrice != nil && r.price > *s.MaxPrice {
 		return true
 	}
-	place := r.place()
-	if !s.inOrder {
-		place = r.placeUnder(s.scores)
-	}
-	if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].Place) >= 0 {
+	place := r.place(s.scores)
+	if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].place) >= 0 {
 		return !s.inOrder
 	}
-	if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
-		s.keep(r, place)
+	if h := (hit{place, r, in.entry(r)}); (s.After == nil || place.Compare(*s.After) > 0) && s.catalog.has(r) && s.matches(h) {
+		at, _ := slices.BinarySearchFunc(s.best, place, func(h hit, p Place) int { return h.place.Compare(p) })
+		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, h)
 	}
 	return true
 }
 
-func (s *search) matches(e *entry) bool {
+func (s *search) matches(h hit) bool {
 	for _, needle := range s.needles {
-		if !strings.Contains(e.text, needle) {
+		if !strings.Contains(h.entry.words(), needle) {
 			return false
 		}
 	}
+	if len(s.AllTags)+len(s.AnyTag)+len(s.Providers) == 0 && s.Accept == nil {
+		return true
+	}
+	offer := &s.lent
+	h.entry.lendOffer(h.row, offer)
 	for _, tag := range s.AllTags {
-		if !slices.Contains(e.Tags, tag) {
+		if !slices.Contains(offer.Tags, tag) {
 			return false
 		}
 	}
-	return s.catalog.has(e) && (len(s.AnyTag) == 0 || slices.ContainsFunc(e.Tags, s.AnyTag.Admits)) &&
-		s.Providers.Admits(e.Provider) && (s.Accept == nil || s.Accept(&e.Offer))
-}
-
-func (s *search) keep(r *row, place Place) {
-	at, kept := slices.BinarySearchFunc(s.best, place, func(m Match, p Place) int { return m.Place.Compare(p) })
-	if !kept {
-		_, reviews := s.scores.of(r.seller)
-		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, Match{&r.entry.Offer, place, reviews})
-	}
+	return (len(s.AnyTag) == 0 || slices.ContainsFunc(offer.Tags, s.AnyTag.Admits)) &&
+		s.Providers.Admits(offer.Provider) && (s.Accept == nil || s.Accept(offer))
 }

@@ -2,22 +2,37 @@ package catalog
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Stock is the changing set of offers. It is for one goroutine at a time.
 type Stock struct {
 	roster   *Roster
-	entries  map[uint64]*entry   // by lot
+	spill    Spill
+	spots    map[uint64]spot     // by lot
 	nameless map[uint64]struct{} // offers that go by their provider's name
 	profiles map[Key]Profile
 	renamed  bool
 
+	shelves []*shelf
+	draft   *segment // the offers that are on no shelf yet
 	latest  *Catalog
-	added   []*entry // since latest
-	changes uint64   // counts every offer that came or went
+	changes uint64 // counts every offer that came or went
+
+	segmentBytes int
 }
+
+// spot is where the stock holds an offer.
+type spot struct {
+	*segment
+	index int
+}
+
+func (s spot) row() *row    { return &s.rows[s.index] }
+func (s spot) offer() Offer { return s.entry(s.row()).copyOffer(s.row()) }
 
 // Profile is the name that a key goes by.
 type Profile struct {
@@ -25,11 +40,11 @@ type Profile struct {
 	Name string
 }
 
-// NewStock returns an empty stock. Its catalogues need Scores from the same roster.
-func NewStock(roster *Roster) *Stock {
+// NewStock returns an empty stock. Its catalogues need Scores from the same roster. spill may be nil.
+func NewStock(roster *Roster, spill Spill) *Stock {
 	return &Stock{
-		roster: roster, latest: new(Catalog),
-		entries: map[uint64]*entry{}, nameless: map[uint64]struct{}{}, profiles: map[Key]Profile{},
+		roster: roster, spill: spill, draft: new(segment), latest: new(Catalog), segmentBytes: segmentBytes,
+		spots: map[uint64]spot{}, nameless: map[uint64]struct{}{}, profiles: map[Key]Profile{},
 	}
 }
 
@@ -40,22 +55,35 @@ func (s *Stock) Put(offer Offer) {
 	if offer.Name == "" {
 		s.nameless[lot], offer.Name = struct{}{}, s.nameFor(&offer)
 	}
-	e := newEntry(offer, lot, s.roster.number(offer.Provider))
-	s.entries[lot], s.added = e, append(s.added, e)
+	s.add(row{price: offer.Price, lot: lot, published: offer.Published, seller: s.roster.number(offer.Provider)}, newEntry(offer))
+}
+
+func (s *Stock) add(r row, e entry) {
+	s.spots[r.lot] = spot{s.draft, len(s.draft.rows)}
+	if s.draft.add(r, e); len(s.draft.entries) >= s.segmentBytes || len(s.draft.rows) == mostRows {
+		s.draft.isFull = true
+		s.shelve()
+	}
+}
+
+func (s *Stock) shelve() {
+	s.draft.seal(s.spill)
+	s.shelves, s.draft = append(s.shelves, newShelf(s.draft)), new(segment)
 }
 
 // Drop removes an offer, unless another has taken its place.
 func (s *Stock) Drop(offer Offer) {
-	if held, ok := s.entries[offer.lot()]; ok && held.ID == offer.ID {
-		s.remove(held.lot)
+	if held, ok := s.spots[offer.lot()]; ok && held.offer().ID == offer.ID {
+		s.remove(held.row().lot)
 	}
 }
 
 func (s *Stock) remove(lot uint64) {
 	s.changes++
-	if held, ok := s.entries[lot]; ok {
-		held.dropped.Store(s.changes)
-		delete(s.entries, lot)
+	if held, ok := s.spots[lot]; ok {
+		atomic.StoreUint64(&held.row().dropped, s.changes)
+		held.inStock--
+		delete(s.spots, lot)
 		delete(s.nameless, lot)
 	}
 }
@@ -79,7 +107,7 @@ func (s *Stock) nameFor(offer *Offer) string {
 
 func (s *Stock) rename() {
 	for lot := range s.nameless {
-		if offer := s.entries[lot].Offer; offer.Name != s.nameFor(&offer) {
+		if offer := s.spots[lot].offer(); offer.Name != s.nameFor(&offer) {
 			offer.Name = ""
 			s.Put(offer)
 		}
@@ -87,11 +115,7 @@ func (s *Stock) rename() {
 	s.renamed = false
 }
 
-// Catalog indexes the stock as it is now, in the order of scores.
-//
-// New scores mean indexing every offer again. Otherwise the new offers get a
-// segment of their own, which takes in those before it that are not much
-// larger. So segments stay few, and each offer is indexed only a few times.
+// Catalog returns the stock as it is now, in the order of scores.
 func (s *Stock) Catalog(scores *Scores) *Catalog {
 	if s.renamed {
 		s.rename()
@@ -100,18 +124,36 @@ func (s *Stock) Catalog(scores *Scores) *Catalog {
 	if before.scores == scores && before.changes == s.changes {
 		return before
 	}
-	c := &Catalog{scores: scores, changes: s.changes, size: len(s.entries)}
-	entries, kept := slices.DeleteFunc(s.added, func(e *entry) bool { return !c.has(e) }), before.segments
-	for len(kept) > 0 && (before.scores != scores || len(kept[len(kept)-1].rows) <= 2*len(entries)) {
-		entries, kept = slices.AppendSeq(entries, c.entriesIn(kept[len(kept)-1:])), kept[:len(kept)-1]
+	s.tidy()
+	for i, shelf := range s.shelves {
+		s.shelves[i] = shelf.orderedBy(scores)
 	}
-	if c.segments = slices.Clone(kept); len(entries) > 0 {
-		c.segments = append(c.segments, newSegment(entries, scores))
-	}
+	c := &Catalog{scores: scores, shelves: slices.Clone(s.shelves), changes: s.changes, size: len(s.spots)}
 	c.totals, c.countedAt = sync.OnceValue(c.count), s.changes
 	if before.scores == scores && c.size > exactTotals && s.changes-before.countedAt < uint64(c.size/100) {
 		c.totals, c.countedAt = before.totals, before.countedAt
 	}
-	s.latest, s.added = c, nil
+	s.latest = c
 	return c
+}
+
+// tidy shelves the draft, which first takes in the segments that are half dropped or not
+// much larger. So segments stay few, and each offer is indexed only a few times.
+func (s *Stock) tidy() {
+	for i := len(s.shelves) - 1; i >= 0; i-- {
+		old := s.shelves[i].segment
+		if 2*old.inStock > len(old.rows) && (old.isFull || old.inStock > 2*len(s.draft.rows)) {
+			continue
+		}
+		s.shelves = slices.Delete(s.shelves, i, i+1)
+		for _, r := range old.rows {
+			if r.dropped == 0 {
+				s.add(r, old.entry(&r))
+			}
+		}
+		runtime.KeepAlive(old) // and so its entries
+	}
+	if len(s.draft.rows) > 0 {
+		s.shelve()
+	}
 }

@@ -11,7 +11,10 @@ import (
 // the candidates and never decide a match.
 type term uint32
 
-const hintShift = 24
+const (
+	termSize  = 4
+	hintShift = 24
+)
 
 var wordSeed, tagSeed, providerSeed = maphash.MakeSeed(), maphash.MakeSeed(), maphash.MakeSeed()
 

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/souk-market/souk/protocol"
@@ -38,14 +39,21 @@ func (c *Catalog) count() Totals {
 		totals.Hashtags, places[tag] = append(totals.Hashtags, Hashtag{Tag: tag}), i
 	}
 	prices, sellers := make([]protocol.Msat, 0, c.size), make([]uint32, 0, c.size)
-	for e := range c.entriesIn(c.segments) {
-		prices, sellers = append(prices, e.Price), append(sellers, e.seller)
-		for _, tag := range e.Tags {
-			if i, popular := places[tag]; popular {
-				totals.Hashtags[i].Offers++
+	var offer Offer
+	for _, shelf := range c.shelves {
+		for i := range shelf.rows {
+			if r := &shelf.rows[i]; c.has(r) {
+				prices, sellers = append(prices, r.price), append(sellers, r.seller)
+				shelf.entry(r).lendOffer(r, &offer)
+				for _, tag := range offer.Tags {
+					if i, popular := places[tag]; popular {
+						totals.Hashtags[i].Offers++
+					}
+				}
 			}
 		}
 	}
+	runtime.KeepAlive(c) // and so its entries
 	slices.Sort(prices)
 	slices.Sort(sellers)
 	slices.SortStableFunc(totals.Hashtags, func(a, b Hashtag) int { return b.Offers - a.Offers })

@@ -17,7 +17,10 @@ import (
 // serves it. Open the relay with them, call its Follow, then the indexer's Run.
 func Attach(options *relay.Options, config indexer.Config, secretKey string) (*indexer.Indexer, error) {
 	log := cmp.Or(options.Logger, slog.Default())
-	x, err := indexer.New(indexer.Options{Config: config, SecretKey: secretKey, Now: options.Now, Logger: log, Metrics: options.Metrics})
+	scratch := scratch{options.Dir, uint64(options.Config.Storage.MinFreeDisk), log}
+	x, err := indexer.New(indexer.Options{
+		Config: config, SecretKey: secretKey, Now: options.Now, Logger: log, Metrics: options.Metrics, Spill: scratch.spill,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func openDatabase(dir string, log *slog.Logger) (_ *database, err error) {
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, ErrInUse)
 	}
-	if freeDisk(dir) < flushRoom {
+	if FreeDisk(dir) < flushRoom {
 		return nil, fmt.Errorf("the disk is full; free at least %d MiB", flushRoom>>20)
 	}
 	if err := removeEmptyLogs(dir); err != nil {
@@ -74,7 +74,7 @@ func removeEmptyLogs(dir string) error {
 
 // Close leaves Badger as it is on a full disk, where writing out its memtable would end the process.
 func (d *database) Close() error {
-	if freeDisk(d.Opts().Dir) < flushRoom {
+	if FreeDisk(d.Opts().Dir) < flushRoom {
 		return errors.New("the disk is full, so the index was left open; nothing is lost")
 	}
 	return errors.Join(d.DB.Close(), d.lock.Close())
@@ -83,9 +83,9 @@ func (d *database) Close() error {
 // flushRoom is the space that Badger needs to open or close.
 const flushRoom = 3 * memTableBytes
 
-// freeDisk must be asked before Badger writes, which it does through
+// FreeDisk is the room left in a directory. Ask before Badger writes, which it does through
 // memory maps, where a full disk is a fatal signal rather than an error.
-func freeDisk(dir string) uint64 {
+func FreeDisk(dir string) uint64 {
 	var stat unix.Statfs_t
 	if unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
 		return math.MaxUint64 // some file systems cannot say
