@@ -23,26 +23,30 @@ func (c Challenge) Header() string {
 	return fmt.Sprintf(`L402 macaroon="%s", invoice="%s", version="0", token="%[1]s"`, c.Macaroon, c.Invoice)
 }
 
-var parameter = regexp.MustCompile(`(\w+)\s*=\s*"?([\w+/=-]+)`)
+var (
+	// element is a scheme's name, or a parameter with its value quoted or bare.
+	element = regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?`)
+	// sendable admits what can go back in an Authorization header: a token need not be a macaroon.
+	sendable = regexp.MustCompile(`^[\w+/=.~-]+$`)
+)
 
-// ParseChallenge finds the challenge among a 402 reply's headers.
+// ParseChallenge finds the challenge among a 402 reply's headers, each of which may list several.
 func ParseChallenge(header http.Header) (Challenge, error) {
 	for _, value := range header.Values("WWW-Authenticate") {
-		parameters, found := cutScheme(value)
-		if !found {
-			continue
-		}
 		var challenge Challenge
-		for _, match := range parameter.FindAllStringSubmatch(parameters, -1) {
-			switch strings.ToLower(match[1]) {
-			case "macaroon", "token":
-				challenge.Macaroon = match[2]
-			case "invoice":
-				challenge.Invoice = match[2]
+		var ours bool
+		for _, match := range element.FindAllStringSubmatch(value, -1) {
+			switch name, text := strings.ToLower(match[1]), match[3]+match[4]; {
+			case match[2] == "":
+				challenge, ours = Challenge{}, isScheme(name)
+			case name == "macaroon" || name == "token":
+				challenge.Macaroon = text
+			case name == "invoice":
+				challenge.Invoice = text
 			}
-		}
-		if challenge.Invoice != "" && challenge.Macaroon != "" && len(challenge.Macaroon) <= maxMacaroonLength {
-			return challenge, nil
+			if ours && challenge.Invoice != "" && len(challenge.Macaroon) <= maxMacaroonLength && sendable.MatchString(challenge.Macaroon) {
+				return challenge, nil
+			}
 		}
 	}
 	return Challenge{}, errors.New("the reply has no L402 challenge with a macaroon and an invoice")
@@ -63,12 +67,12 @@ var ErrNoToken = errors.New("the request has no L402 token")
 // ParseToken finds the token among a request's headers.
 func ParseToken(header http.Header) (Token, error) {
 	for _, value := range header.Values("Authorization") {
-		credential, found := cutScheme(value)
-		if !found {
+		scheme, credential, _ := strings.Cut(strings.TrimSpace(value), " ")
+		if !isScheme(scheme) {
 			continue
 		}
 		// A proxy may have joined the LSAT and the L402 header with a comma.
-		macaroons, rest, _ := strings.Cut(credential, ":")
+		macaroons, rest, _ := strings.Cut(strings.TrimSpace(credential), ":")
 		secret, _, _ := strings.Cut(rest, ",")
 		first, _, _ := strings.Cut(macaroons, ",")
 		preimage, err := protocol.ParsePreimage(strings.TrimSpace(secret))
@@ -80,8 +84,7 @@ func ParseToken(header http.Header) (Token, error) {
 	return Token{}, ErrNoToken
 }
 
-// cutScheme accepts L402 and its older name.
-func cutScheme(value string) (rest string, found bool) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(value), " ")
-	return strings.TrimSpace(rest), strings.EqualFold(scheme, "L402") || strings.EqualFold(scheme, "LSAT")
+// isScheme accepts L402 and its older name.
+func isScheme(name string) bool {
+	return strings.EqualFold(name, "L402") || strings.EqualFold(name, "LSAT")
 }

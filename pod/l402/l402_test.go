@@ -52,10 +52,22 @@ func TestChallengesOfOtherServers(t *testing.T) {
 		{l402.Challenge{Macaroon: "bWFj+/==", Invoice: "lnbc1"}.Header()},
 		{`L402 version="0", token="bWFj+/==", invoice="lnbc1"`},
 		{`Basic realm="x"`, `lsat macaroon=bWFj+/==,invoice=lnbc1`},
+		{`Basic realm="L402 token=a, invoice=b", L402 token = "bWFj+/==", invoice="lnbc1", Bearer token="other"`},
+		{`L402 note="a \" token=a", refresh-token="b", invoice="lnbc1", token="bWFj+/=="`},
 	} {
 		challenge, err := l402.ParseChallenge(http.Header{"Www-Authenticate": values})
 		require.NoError(t, err)
 		require.Equal(t, l402.Challenge{Macaroon: "bWFj+/==", Invoice: "lnbc1"}, challenge)
+	}
+}
+
+func TestATokenIsTakenWholeOrNotAtAll(t *testing.T) {
+	challenge, err := l402.ParseChallenge(http.Header{"Www-Authenticate": {`L402 token="a.b.c", invoice="lnbc1"`}})
+	require.NoError(t, err)
+	require.Equal(t, "a.b.c", challenge.Macaroon)
+	for _, value := range []string{`L402 token="a:b", invoice="lnbc1"`, `L402 token="a", Bearer invoice="lnbc1"`} {
+		_, err = l402.ParseChallenge(http.Header{"Www-Authenticate": {value}})
+		require.Error(t, err, value)
 	}
 }
 
