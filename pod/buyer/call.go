@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nbd-wtf/go-nostr"
+
 	"github.com/souk-market/souk/internal/netguard"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/l402"
@@ -125,7 +127,7 @@ func (b *Buyer) authorize(request *http.Request, j *job.Job, input job.Payload, 
 		request.Header.Set(l402.HeaderPaymentHash, j.Preimage.Hash().String())
 	}
 	covered := protocol.HTTPRequest{Method: request.Method, URL: request.URL.String(), Body: input.Body}
-	signature, err := protocol.SignHTTPAuth(covered, b.options.SecretKey, b.ledger.Now())
+	signature, err := protocol.SignHTTPAuth(covered, b.options.SecretKey, b.ledger.Now(), nostr.Tag{l402.TagIdempotencyKey, j.RequestKey})
 	request.Header.Set("Authorization", signature)
 	return err
 }

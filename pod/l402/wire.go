@@ -21,6 +21,9 @@ const (
 	HeaderJob = "Souk-Job"
 )
 
+// TagIdempotencyKey repeats the Idempotency-Key in a NIP-98 event, so that the signature opens no other job.
+const TagIdempotencyKey = "idempotency-key"
+
 // JobsPath is followed by a service's name.
 const JobsPath = "/v1/jobs/"
 

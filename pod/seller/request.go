@@ -117,8 +117,12 @@ func (s *Seller) authenticate(r *http.Request, call *request) error {
 		if err != nil {
 			return l402.Refusal{Cause: job.CauseUnauthorized, Message: err.Error()}
 		}
+		key := r.Header.Get(l402.HeaderIdempotencyKey)
+		if signedKey := event.Tags.Find(l402.TagIdempotencyKey); signedKey != nil && signedKey[1] != key {
+			return l402.Refusal{Cause: job.CauseUnauthorized, Message: "the signature is for another " + l402.HeaderIdempotencyKey}
+		}
 		// Without a key, the signature stands in for one, so a replay is no new job.
-		call.buyer, call.key = event.PubKey, cmp.Or(r.Header.Get(l402.HeaderIdempotencyKey), event.ID)
+		call.buyer, call.key = event.PubKey, cmp.Or(key, event.ID)
 	}
 	if !s.options.Allows(call.buyer) {
 		return l402.Refusal{Cause: job.CauseForbidden, Message: "this provider sells only to buyers it knows"}

@@ -1,6 +1,7 @@
 package trade
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -270,5 +271,21 @@ func TestARequestThatGetsNoInvoiceIsNotCalledAccepted(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.shop.node.Stop()
 		require.Equal(w, http.StatusServiceUnavailable, w.post("x").status)
+	})
+}
+
+func TestAPodsSignatureOpensNoOtherJob(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var overheard string
+		c := w.customer(func(c *customer) {
+			c.transport = roundTripFunc(func(request *http.Request) (*http.Response, error) {
+				overheard = cmp.Or(overheard, request.Header.Get("Authorization"))
+				return w.shop.RoundTrip(request)
+			})
+		})
+		require.Equal(w, "X", c.result(c.buy("x")))
+		require.Equal(w, http.StatusUnauthorized, w.post("x", "Authorization", overheard, l402.HeaderIdempotencyKey, "another").status)
+		require.Equal(w, http.StatusUnauthorized, w.post("x", "Authorization", overheard).status)
+		require.Len(w, w.shop.jobs(), 1)
 	})
 }
