@@ -88,7 +88,11 @@ func openDatabase(path string, noSync bool) (*sql.DB, error) {
 	if noSync {
 		synchronous = "synchronous(OFF)"
 	}
-	pragmas := url.Values{"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "temp_store(MEMORY)", synchronous}}
+	pragmas := url.Values{"_pragma": {
+		"busy_timeout(30000)", "journal_mode(WAL)", "temp_store(MEMORY)", synchronous,
+		"fullfsync(1)",                 // on macOS, a plain sync leaves the data in the drive's cache
+		"journal_size_limit(67108864)", // the log grows during a long read, and would keep that size
+	}}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas.Encode()}).String())
 	if err != nil {
 		return nil, err
