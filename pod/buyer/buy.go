@@ -199,6 +199,14 @@ func (b *Buyer) decide(tx *ledger.Tx, j *job.Job, intent job.Intent, input job.P
 	if b.rules.HoldPreimage && intent.Provider != "" {
 		j.Preimage = protocol.NewPreimage()
 	}
+	// A provider that holds our money up would only be left with one more unpaid invoice.
+	if decision.Verdict == job.Run && intent.Demoted {
+		if refusal, err := b.checkExposure(tx, j); err != nil {
+			return err
+		} else if refusal != "" {
+			decision.Verdict, decision.Reasons = job.Deny, []string{refusal}
+		}
+	}
 	event, passes := eventOf[decision.Verdict]
 	switch reasons := strings.Join(decision.Reasons, "; "); {
 	case !passes:

@@ -85,6 +85,7 @@ func Start(ctx context.Context, options Options) (*Buyer, error) {
 	for _, j := range open {
 		b.driver.Drive(j)
 	}
+	b.driver.Go(b.watchLost)
 	return b, nil
 }
 

@@ -18,7 +18,7 @@ const (
 	orderTimeout = 45 * time.Second
 	// patience is how long past its promise a provider may be before it is overdue.
 	patience = time.Minute
-	// maxOverdue is more than one, because our own node can lose track of a payment when it is killed.
+	// maxOverdue is more than one, because a node on the route can hold a payment up too.
 	maxOverdue = 3
 )
 
@@ -136,19 +136,24 @@ func (b *Buyer) confirm(tx *ledger.Tx, j *job.Job) (job.Decision, error) {
 	if err := json.Unmarshal([]byte(j.Intent), &intent); err != nil {
 		return job.Decision{}, err
 	}
-	if j.Counterparty != "" {
-		deny := func(reason string) (job.Decision, error) {
-			return job.Decision{Verdict: job.Deny, Reasons: []string{reason}}, nil
-		}
-		switch exposure, err := tx.Exposure(j.Counterparty); {
-		case err != nil:
-			return job.Decision{}, err
-		case exposure.Overdue >= maxOverdue:
-			return deny("this provider is sitting on earlier payments or results")
-		case exposure.Reserved > 0 && exposure.Reserved+j.Amount+j.FeeLimit > b.rules.MaxPending.Msat:
-			return deny(fmt.Sprintf("more than %v would be pending with this provider; wait for its other jobs", b.rules.MaxPending))
-		}
+	if refusal, err := b.checkExposure(tx, j); err != nil || refusal != "" {
+		return job.Decision{Verdict: job.Deny, Reasons: []string{refusal}}, err
 	}
 	// A URL's bill may be less than the most that the gate allowed, and the gate judges that most.
 	return b.options.Gate.Confirm(tx, j, intent)
+}
+
+// checkExposure says why j's provider may get no further payment now, or nothing.
+func (b *Buyer) checkExposure(tx *ledger.Tx, j *job.Job) (refusal string, err error) {
+	if j.Counterparty == "" {
+		return "", nil
+	}
+	switch exposure, err := tx.Exposure(j.Counterparty); {
+	case exposure.Overdue >= maxOverdue:
+		return "this provider is sitting on earlier payments or results", nil
+	case exposure.Reserved > 0 && exposure.Reserved+j.Amount+j.FeeLimit > b.rules.MaxPending.Msat:
+		return fmt.Sprintf("more than %v would be pending with this provider; wait for its other jobs", b.rules.MaxPending), nil
+	default:
+		return "", err
+	}
 }

@@ -35,12 +35,12 @@ func (b *Buyer) payFirst(ctx context.Context, j *job.Job) error {
 	return b.conclude(ctx, j, payment)
 }
 
-// resumePayment is the step for job.Paying. The reservation stays until the
-// node says how the payment ended: a held one can settle long after its invoice expired.
+// resumePayment is the step for job.Paying. The reservation stays until the node says
+// how the payment ended, or it is proved lost: a held one can settle long after its invoice expired.
 func (b *Buyer) resumePayment(ctx context.Context, j *job.Job) error {
 	age := b.ledger.Now().Sub(j.UpdatedAt)
 	payment, err := b.whileRevealing(ctx, j, func(ctx context.Context, j *job.Job) (lightning.Payment, error) {
-		payment, err := b.node.AwaitPayment(ctx, j.PaymentHash)
+		payment, err := b.awaitPayment(ctx, j.PaymentHash)
 		if !errors.Is(err, lightning.ErrNotFound) || b.ledger.Now().Sub(j.UpdatedAt) > sendWithin {
 			return payment, err
 		}
@@ -49,9 +49,12 @@ func (b *Buyer) resumePayment(ctx context.Context, j *job.Job) error {
 		}
 		return b.send(ctx, j) // the node itself refuses to pay one hash twice
 	})
-	if errors.Is(err, lightning.ErrNotFound) && age > sendWithin+unsentAfter {
+	switch {
+	case errors.Is(err, errLost):
+		return b.driver.Move(j, j.Explain(job.PaymentLost, job.CauseNoPayment, errLost.Error()))
+	case errors.Is(err, lightning.ErrNotFound) && age > sendWithin+unsentAfter:
 		return b.driver.Move(j, j.Explain(job.TimedOut, job.CauseNoPayment, "the Lightning node never sent the payment"))
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	return b.conclude(ctx, j, payment)

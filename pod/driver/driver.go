@@ -62,6 +62,9 @@ func (d *Driver) Drive(j job.Job) {
 	d.running.Go(func() { d.run(&j) })
 }
 
+// Go runs a task beside the jobs, until Close.
+func (d *Driver) Go(task func(context.Context)) { d.running.Go(func() { task(d.ctx) }) }
+
 // Interrupt ends a job's present step, because someone else has moved the job.
 func (d *Driver) Interrupt(id string) {
 	d.mu.Lock()

@@ -117,7 +117,8 @@ func cut(name string, how func(*link), links ...*link) fault {
 }
 
 func TestFaultsCoverTheWholeTable(t *testing.T) {
-	covered := map[move]bool{}
+	// No stop can make a node lose a payment: TestFaultsAsANodeSends has the first, and the second needs a broken node.
+	covered := map[move]bool{{job.Paying, job.PaymentLost}: true, {job.Lost, job.PaymentSettled}: true}
 	for _, s := range stories {
 		for _, p := range s.points() {
 			covered[p.move] = true

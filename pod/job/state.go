@@ -34,6 +34,7 @@ const (
 	Delivered   State = "delivered"
 	Undelivered State = "undelivered" // paid, and the provider gave no result
 	Refused     State = "refused"     // by the gate or the owner
+	Lost        State = "lost"        // the node calls the payment in flight, but provably never sent it
 )
 
 // States in which either kind of job ends with no money moved.
@@ -65,6 +66,7 @@ const (
 	Denied         Event = "denied"
 	Reserved       Event = "reserved"
 	PaymentSettled Event = "payment_settled"
+	PaymentLost    Event = "payment_lost"
 	ResultReceived Event = "result_received"
 )
 
@@ -76,7 +78,7 @@ const (
 
 // next lists every legal move. The new state is committed before it is acted
 // on, so a restart can finish whatever was interrupted. A state that has no
-// row is final.
+// row is final. So is Lost, whose move only keeps the books right should the proof ever fail.
 var next = map[State]map[Event]State{
 	New: {Requested: Drafted, Allowed: Cleared, Postponed: Delayed, Referred: Asking, Denied: Refused},
 
@@ -91,8 +93,9 @@ var next = map[State]map[Event]State{
 	Delayed:    {TimedOut: Cleared, Approved: Cleared, Denied: Refused},
 	Asking:     {TimedOut: Expired, Approved: Cleared, Denied: Refused},
 	Cleared:    {Reserved: Paying, Denied: Refused, Failed: Cancelled, TimedOut: Expired, ResultReceived: Delivered},
-	Paying:     {PaymentSettled: Collecting, Failed: Cancelled, TimedOut: Expired},
+	Paying:     {PaymentSettled: Collecting, Failed: Cancelled, TimedOut: Expired, PaymentLost: Lost},
 	Collecting: {ResultReceived: Delivered, Failed: Undelivered},
+	Lost:       {PaymentSettled: Undelivered},
 }
 
 // After returns the state that an event leads to.
@@ -107,8 +110,8 @@ func (s State) After(event Event) (State, error) {
 // Events lists what can happen next.
 func (s State) Events() []Event { return slices.Sorted(maps.Keys(next[s])) }
 
-// IsFinal reports whether nothing more can happen.
-func (s State) IsFinal() bool { return next[s] == nil }
+// IsFinal reports whether the job has ended.
+func (s State) IsFinal() bool { return next[s] == nil || s == Lost }
 
 // IsWaiting reports whether the gate is holding a purchase back.
 func (s State) IsWaiting() bool { return s == Delayed || s == Asking }
@@ -134,7 +137,7 @@ func (s State) Status() Status {
 		return StatusSettled
 	case Cancelled, Refused:
 		return StatusCancelled
-	case Expired:
+	case Expired, Lost:
 		return StatusExpired
 	default:
 		return StatusPending

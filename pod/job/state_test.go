@@ -17,7 +17,7 @@ func TestEveryPathEndsAndMoneyNeverUnsettles(t *testing.T) {
 		}
 		for _, to := range next[from] {
 			require.NotContains(t, path, to, "a job can go round in circles")
-			if from.Status() != StatusPending {
+			if from.Status() != StatusPending && from != Lost {
 				require.Equal(t, from.Status(), to.Status())
 			}
 			walk(append(path, to))

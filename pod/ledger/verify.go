@@ -158,7 +158,7 @@ func compareWithNode(ctx context.Context, node Books, j *job.Job) (difference st
 	} else {
 		var payment lightning.Payment
 		payment, err = node.LookupPayment(ctx, j.PaymentHash)
-		settled, pending = payment.State == lightning.PaymentSucceeded, payment.State == lightning.PaymentInFlight
+		settled, pending = payment.State == lightning.PaymentSucceeded, payment.State == lightning.PaymentInFlight && j.State != job.Lost
 		amount, fee = payment.Amount, payment.Fee
 	}
 	switch {

@@ -60,6 +60,9 @@ type Payer interface {
 	LookupPayment(ctx context.Context, hash protocol.Hash) (Payment, error)
 	// AwaitPayment waits until a payment has succeeded or failed, or returns ErrNotFound.
 	AwaitPayment(ctx context.Context, hash protocol.Hash) (Payment, error)
+	// IsLost reports whether a payment is in flight in the node's books alone, and
+	// provably can never be taken. False proves nothing. It may take seconds.
+	IsLost(ctx context.Context, hash protocol.Hash) (bool, error)
 	// EstimateFee finds a route to a node in the known graph, without probing.
 	EstimateFee(ctx context.Context, payee string, amount protocol.Msat) (Route, error)
 }
@@ -130,7 +133,7 @@ type PaymentRequest struct {
 // PaymentState is where an outgoing payment stands.
 type PaymentState string
 
-// A payment is in flight until it succeeds or fails.
+// A payment is in flight until it succeeds or fails. One that a crash has lost stays so.
 const (
 	PaymentInFlight  PaymentState = "in_flight"
 	PaymentSucceeded PaymentState = "succeeded"

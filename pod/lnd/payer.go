@@ -31,19 +31,27 @@ func (n *Node) Pay(ctx context.Context, request lightning.PaymentRequest) (light
 	if request.MaxFee < 0 || request.Timeout < 0 {
 		return lightning.Payment{}, errNegative
 	}
-	return n.follow(ctx, "pay an invoice", isFinal, func(ctx context.Context) (paymentUpdates, error) {
-		return n.router.SendPaymentV2(ctx, &routerrpc.SendPaymentRequest{
-			PaymentRequest:    request.Invoice,
-			FeeLimitMsat:      int64(request.MaxFee),
-			CltvLimit:         int32(min(request.MaxTimeLock, math.MaxInt32)),
-			TimeoutSeconds:    int32(min(cmp.Or(wholeSeconds(request.Timeout), 60), math.MaxInt32)),
-			NoInflightUpdates: true,
-		})
+	return readPayment(n.send(ctx, "pay an invoice", &routerrpc.SendPaymentRequest{
+		PaymentRequest: request.Invoice,
+		FeeLimitMsat:   int64(request.MaxFee),
+		CltvLimit:      int32(min(request.MaxTimeLock, math.MaxInt32)),
+		TimeoutSeconds: int32(min(cmp.Or(wholeSeconds(request.Timeout), 60), math.MaxInt32)),
+	}))
+}
+
+func (n *Node) send(ctx context.Context, action string, request *routerrpc.SendPaymentRequest) (*lnrpc.Payment, error) {
+	request.NoInflightUpdates = true
+	return n.follow(ctx, action, isFinal, func(ctx context.Context) (paymentUpdates, error) {
+		return n.router.SendPaymentV2(ctx, request)
 	})
 }
 
 // LookupPayment implements lightning.Payer.
 func (n *Node) LookupPayment(ctx context.Context, hash protocol.Hash) (lightning.Payment, error) {
+	return readPayment(n.lookup(ctx, hash))
+}
+
+func (n *Node) lookup(ctx context.Context, hash protocol.Hash) (*lnrpc.Payment, error) {
 	first := func(*lnrpc.Payment) bool { return true }
 	return n.follow(ctx, "look up a payment", first, func(ctx context.Context) (paymentUpdates, error) {
 		return n.router.TrackPaymentV2(ctx, &routerrpc.TrackPaymentRequest{PaymentHash: hash[:]})
@@ -52,9 +60,9 @@ func (n *Node) LookupPayment(ctx context.Context, hash protocol.Hash) (lightning
 
 // AwaitPayment implements lightning.Payer.
 func (n *Node) AwaitPayment(ctx context.Context, hash protocol.Hash) (lightning.Payment, error) {
-	return n.follow(ctx, "wait for a payment", isFinal, func(ctx context.Context) (paymentUpdates, error) {
+	return readPayment(n.follow(ctx, "wait for a payment", isFinal, func(ctx context.Context) (paymentUpdates, error) {
 		return n.router.TrackPaymentV2(ctx, &routerrpc.TrackPaymentRequest{PaymentHash: hash[:], NoInflightUpdates: true})
-	})
+	}))
 }
 
 type paymentUpdates interface {
@@ -63,25 +71,27 @@ type paymentUpdates interface {
 
 func (n *Node) follow(ctx context.Context, action string, wanted func(*lnrpc.Payment) bool,
 	subscribe func(context.Context) (paymentUpdates, error),
-) (lightning.Payment, error) {
+) (payment *lnrpc.Payment, err error) {
 	ctx, unsubscribe := context.WithCancel(ctx)
 	defer unsubscribe()
-	var payment *lnrpc.Payment
 	updates, err := subscribe(ctx)
 	if err == nil {
 		payment, err = receiveUntil(updates, wanted)
 	}
 	if err != nil {
-		return lightning.Payment{}, n.explain(ctx, action, err)
+		return nil, n.explain(ctx, action, err)
 	}
-	return readPayment(payment)
+	return payment, nil
 }
 
 func isFinal(payment *lnrpc.Payment) bool {
 	return payment.Status == lnrpc.Payment_SUCCEEDED || payment.Status == lnrpc.Payment_FAILED
 }
 
-func readPayment(from *lnrpc.Payment) (lightning.Payment, error) {
+func readPayment(from *lnrpc.Payment, err error) (lightning.Payment, error) {
+	if err != nil {
+		return lightning.Payment{}, err
+	}
 	payment := lightning.Payment{State: lightning.PaymentInFlight, Amount: protocol.Msat(from.ValueMsat), Fee: protocol.Msat(from.FeeMsat)}
 	switch from.Status {
 	case lnrpc.Payment_SUCCEEDED:

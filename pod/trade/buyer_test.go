@@ -197,6 +197,10 @@ func TestOneStuckPaymentDoesNotBarAProviderButThreeDo(t *testing.T) {
 			c.begin("x")
 			time.Sleep(time.Hour)
 		}
+		c.transport = roundTripFunc(func(*http.Request) (*http.Response, error) {
+			w.Error("a barred provider was asked for an invoice")
+			return nil, errCut
+		})
 		require.Contains(w, c.buy("x").Reason, "sitting on")
 	})
 }

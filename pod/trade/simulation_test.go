@@ -105,8 +105,9 @@ func (c *chaos) afflict(p *party, isSeller bool) {
 		return nil
 	}))
 	p.node.SetReplayTime(time.Second)
-	p.node.SetHook(func(lightningtest.Call) error {
-		if c.strikes("node restart", 1000) && !nodeDown.Swap(true) {
+	p.node.SetHook(func(call lightningtest.Call) error {
+		sending := call.Method == "Pay" && call.After
+		if (c.strikes("node restart", 1000) || sending && c.strikes("node restart as it sends", 200)) && !nodeDown.Swap(true) {
 			c.running.Go(func() {
 				p.node.Stop()
 				c.outage(isSeller)

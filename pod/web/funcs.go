@@ -81,7 +81,7 @@ func serviceOf(target string) string {
 }
 
 var tones = map[any]look.Tone{
-	job.Earned: look.Good, job.Delivered: look.Good, job.Undelivered: look.Bad, job.Refused: look.Bad, job.Cancelled: look.Quiet, job.Expired: look.Quiet,
+	job.Earned: look.Good, job.Delivered: look.Good, job.Undelivered: look.Bad, job.Refused: look.Bad, job.Cancelled: look.Quiet, job.Expired: look.Quiet, job.Lost: look.Quiet,
 	job.Run: look.Good, job.Deny: look.Bad,
 	pod.Fine: look.Good, pod.Broken: look.Bad,
 	schedule.Done: look.Good, schedule.Dead: look.Bad, schedule.Dropped: look.Quiet,

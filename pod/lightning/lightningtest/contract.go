@@ -134,11 +134,19 @@ func (c *contract) inFlight(d deal) {
 	c.NoError(got.err)
 	c.Equal(lightning.PaymentInFlight, got.payment.State)
 	c.Zero(got.payment.Preimage)
+	c.False(c.isLost(d))
+}
+
+func (c *contract) isLost(d deal) bool {
+	lost, err := c.Payer.IsLost(c.ctx, d.Hash)
+	c.NoError(err)
+	return lost
 }
 
 func (c *contract) succeeded(d deal, got outcome) {
 	c.NoError(got.err)
 	c.Equal(lightning.Payment{State: lightning.PaymentSucceeded, Amount: d.Amount, Fee: Fee(d.Amount), Preimage: d.preimage}, got.payment)
+	c.False(c.isLost(d))
 	c.paid += d.Amount
 	c.fees += Fee(d.Amount)
 }

@@ -68,8 +68,8 @@ func (n *Node) failOnce(method string, after bool) {
 	})
 }
 
-// Stop breaks the calls that are waiting and refuses new ones. Invoices and
-// payments in flight survive; new payments to the node find no route.
+// Stop breaks the calls that are waiting and refuses new ones. Invoices and held payments
+// survive, its payments still on their way are lost, and new ones to it find no route.
 func (n *Node) Stop() {
 	n.locked(func() {
 		if !n.down {

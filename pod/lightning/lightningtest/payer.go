@@ -22,6 +22,8 @@ type payment struct {
 	payer  *Node
 	locked protocol.Msat // taken from the payer while in flight
 	done   chan struct{}
+	// resend is set while the payment is lost.
+	resend func()
 }
 
 func (p *payment) succeed(preimage protocol.Preimage) {
@@ -74,11 +76,34 @@ func (n *Node) start(request lightning.PaymentRequest, terms lightning.Terms) (*
 		started.fail(failedNoRoute)
 	default:
 		started.locked = terms.Amount + started.Fee
-		n.balance -= started.locked
-		n.net.travel(func() { payee.receive(started, terms) })
+		n.dispatch(started, func() { payee.receive(started, terms) })
 	}
 	return started, nil
 }
+
+// dispatch loses the payment, as lnd can, if the node stops before it has arrived.
+func (n *Node) dispatch(p *payment, arrive func()) {
+	run := n.stopped
+	n.balance, p.resend = n.balance-p.locked, nil
+	n.net.travel(func() {
+		if n.down || n.stopped != run {
+			n.balance, p.resend = n.balance+p.locked, func() { n.dispatch(p, arrive) }
+			return
+		}
+		arrive()
+	})
+}
+
+// IsLost implements lightning.Payer.
+func (n *Node) IsLost(ctx context.Context, hash protocol.Hash) (bool, error) {
+	return call(ctx, n, "IsLost", hash, func() (bool, error) {
+		found, err := n.payment(hash)
+		return err == nil && found.resend != nil, err
+	})
+}
+
+// Resend breaks the contract: it sends a lost payment after all.
+func (n *Node) Resend(hash protocol.Hash) { n.locked(func() { n.payments[hash].resend() }) }
 
 func (n *Node) payment(hash protocol.Hash) (*payment, error) {
 	if found := n.payments[hash]; found != nil {
