@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/souk-market/souk/deploy/regtest"
 	"github.com/souk-market/souk/internal/bench"
 	"github.com/souk-market/souk/internal/livemarket"
 	"github.com/souk-market/souk/internal/livemarket/livetest"
@@ -91,10 +92,14 @@ func startMarket(t *testing.T) *market {
 }
 
 func (m *market) dial(t *testing.T, name string) (*lnd.Node, *link) {
-	node, err := lnd.Dial(m.Lightning.Node(name).Credentials)
+	return dialNode(t, m.Lightning.Node(name)), newLink(t, m.Lightning.Node(name).GRPCAddress)
+}
+
+func dialNode(t *testing.T, running *regtest.Node) *lnd.Node {
+	node, err := lnd.Dial(running.Credentials)
 	require.NoError(t, err)
 	t.Cleanup(func() { node.Close() })
-	return node, newLink(t, m.Lightning.Node(name).GRPCAddress)
+	return node
 }
 
 func (m *market) services(t *testing.T) (services []config.Service) {

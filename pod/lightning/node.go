@@ -78,6 +78,7 @@ type Info struct {
 // Liquidity is what the node's active channels can carry.
 type Liquidity struct {
 	Channels int
+	Down     int // open channels that are not active
 	Outbound protocol.Msat
 	Inbound  protocol.Msat
 }

@@ -79,12 +79,17 @@ func (n *Node) Info(ctx context.Context) (lightning.Info, error) {
 
 // Liquidity implements lightning.Node. It leaves out each side's channel reserve.
 func (n *Node) Liquidity(ctx context.Context) (lightning.Liquidity, error) {
-	list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{ActiveOnly: true})
+	list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{})
 	if err != nil {
 		return lightning.Liquidity{}, n.explain(ctx, "list channels", err)
 	}
-	liquidity := lightning.Liquidity{Channels: len(list.Channels)}
+	var liquidity lightning.Liquidity
 	for _, channel := range list.Channels {
+		if !channel.Active {
+			liquidity.Down++
+			continue
+		}
+		liquidity.Channels++
 		liquidity.Outbound += aboveReserve(channel.LocalBalance, channel.LocalConstraints)
 		liquidity.Inbound += aboveReserve(channel.RemoteBalance, channel.RemoteConstraints)
 	}
