@@ -90,7 +90,16 @@ func (c *Client) earlierAnnouncements(ctx context.Context) *versions {
 		{Authors: []string{c.pubKey}, Kinds: []int{protocol.KindProfile, protocol.KindInboxList, protocol.KindListing}, Limit: 500},
 		{Authors: []string{c.pubKey}, Kinds: []int{protocol.KindDeletion}, Limit: 1},
 	}
-	earlier := newVersions(c.now(), c.pool.Query(ctx, own...))
+	answers := c.pool.Ask(ctx, func(ctx context.Context, r *client.Relay, found func(*nostr.Event)) error {
+		count := 0
+		err := r.QueryEach(ctx, own, func(event *nostr.Event) { count++; found(event) })
+		if info, _ := r.CachedInfo(ctx); err != nil || !info.MayBeCut(count, own[0].Limit) {
+			return err
+		}
+		// The offers to withdraw are the oldest, and so the first that a page leaves out.
+		return r.Download(ctx, own[0], func(event *nostr.Event) error { found(event); return nil })
+	})
+	earlier := newVersions(c.now(), answers)
 	earlier.add(c.announced.events...)
 	for _, waiting := range c.outbox.waiting() {
 		if own.Match(waiting) {

@@ -15,7 +15,7 @@ import (
 	"github.com/souk-market/souk/relay/client"
 )
 
-// maxScanned is how many listings are read from a relay that cannot search.
+// maxScanned is how many listings are read from a relay without Souk's search.
 const maxScanned = 5000
 
 // Candidate is an offer with what the pod's relays say of its provider. Its
@@ -113,7 +113,8 @@ func (c *Client) nominate(ctx context.Context, r *client.Relay, s search, found 
 		return nil
 	}
 	err := r.QueryEach(ctx, nostr.Filters{filter}, func(event *nostr.Event) { _ = scan(event) })
-	if err != nil || searched || len(nominated) == s.limit || scanned < info.PageSize(filter.Limit) {
+	searchedAll := searched && info.Souk.Network != "" // another's search may know nothing of listings
+	if err != nil || searchedAll || len(nominated) == s.limit || !info.MayBeCut(scanned, filter.Limit) {
 		return err
 	}
 	if err := r.Download(ctx, filter, scan); !errors.Is(err, errEnough) && !errors.Is(err, client.ErrIncomplete) {

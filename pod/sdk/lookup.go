@@ -17,10 +17,9 @@ import (
 
 const (
 	offerLifetime = 30 * time.Second
-	// One request covers a batch of addresses. Its filters' limit is a page that
-	// nearly every relay allows, and holds a profile and an inbox list for each.
-	batchSize  = 50
-	batchLimit = 2 * batchSize
+	// batchLimit is a page that nearly every relay allows. A request covers half
+	// as many addresses, so that a profile and an inbox list fit for each.
+	batchLimit = 100
 )
 
 // Lookup returns the offer at address, or [ErrNotFound]. What Find or Lookup
@@ -63,9 +62,11 @@ func (c *Client) investigate(ctx context.Context, addresses []protocol.Address, 
 	merged := newVersions(c.now(), known, addresses...)
 	answers := c.pool.Ask(ctx, func(ctx context.Context, r *client.Relay, _ func(*nostr.Event)) error {
 		key := c.indexers[r].refresh(ctx)
+		info, _ := r.CachedInfo(ctx)
+		page := info.PageSize(batchLimit)
 		var group errgroup.Group
-		for batch := range slices.Chunk(addresses, batchSize) {
-			group.Go(func() error { return askAbout(ctx, r, key, batch, merged) })
+		for batch := range slices.Chunk(addresses, max(page/2, 1)) {
+			group.Go(func() error { return askAbout(ctx, r, key, page, batch, merged) })
 		}
 		return group.Wait()
 	})
@@ -76,7 +77,7 @@ func (c *Client) investigate(ctx context.Context, addresses []protocol.Address, 
 
 // askAbout asks r for the listings at addresses, their withdrawals, their
 // providers' profiles and inbox lists, and the ranks signed by indexerKey.
-func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses []protocol.Address, said *versions) error {
+func askAbout(ctx context.Context, r *client.Relay, indexerKey string, page int, addresses []protocol.Address, said *versions) error {
 	var providers, services, coordinates []string
 	for _, address := range addresses {
 		providers = append(providers, address.Provider)
@@ -84,13 +85,13 @@ func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses
 		coordinates = append(coordinates, address.String())
 	}
 	filters := nostr.Filters{
-		{Kinds: []int{protocol.KindListing}, Authors: providers, Tags: nostr.TagMap{"d": services}, Limit: batchLimit},
-		{Kinds: []int{protocol.KindDeletion}, Authors: providers, Tags: nostr.TagMap{"a": coordinates}, Limit: batchLimit},
-		{Kinds: []int{protocol.KindProfile, protocol.KindInboxList}, Authors: providers, Limit: batchLimit},
+		{Kinds: []int{protocol.KindListing}, Authors: providers, Tags: nostr.TagMap{"d": services}, Limit: page},
+		{Kinds: []int{protocol.KindDeletion}, Authors: providers, Tags: nostr.TagMap{"a": coordinates}, Limit: page},
+		{Kinds: []int{protocol.KindProfile, protocol.KindInboxList}, Authors: providers, Limit: page},
 	}
 	if indexerKey != "" { // first, so that nothing the providers wrote can hold up the votes
 		filters = slices.Insert(filters, 0, nostr.Filter{
-			Kinds: []int{protocol.KindAssertion}, Authors: []string{indexerKey}, Tags: nostr.TagMap{"d": providers}, Limit: batchLimit,
+			Kinds: []int{protocol.KindAssertion}, Authors: []string{indexerKey}, Tags: nostr.TagMap{"d": providers}, Limit: page,
 		})
 	}
 	perKind := map[int]int{}
@@ -101,12 +102,12 @@ func askAbout(ctx context.Context, r *client.Relay, indexerKey string, addresses
 
 	// Some of the providers can fill a page to push another's update off it, or
 	// have the whole request refused. Halving the batch sets them apart.
-	crowded := max(perKind[protocol.KindListing], perKind[protocol.KindDeletion]) >= batchLimit
+	crowded := max(perKind[protocol.KindListing], perKind[protocol.KindDeletion]) >= page
 	if len(addresses) == 1 || !crowded && !client.IsFinal(err) && !errors.Is(err, client.ErrFlooded) {
 		return err
 	}
 	half := len(addresses) / 2
-	return cmp.Or(askAbout(ctx, r, indexerKey, addresses[:half], said), askAbout(ctx, r, indexerKey, addresses[half:], said))
+	return cmp.Or(askAbout(ctx, r, indexerKey, page, addresses[:half], said), askAbout(ctx, r, indexerKey, page, addresses[half:], said))
 }
 
 func (f findings) candidate(address protocol.Address) (Candidate, error) {

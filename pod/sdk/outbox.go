@@ -156,7 +156,9 @@ func (o *outbox) owed(relay string) (events []*nostr.Event) {
 			events = append(events, entry.Event)
 		}
 	}
-	slices.SortFunc(events, func(a, b *nostr.Event) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	slices.SortFunc(events, func(a, b *nostr.Event) int {
+		return cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
 	return events
 }
 
@@ -166,8 +168,11 @@ func (o *outbox) waiting() []*nostr.Event { return o.owed("") }
 // drain keeps sending r what it is owed, until the client is closed.
 func (o *outbox) drain(r *client.Relay, timeout time.Duration) {
 	delays := client.NewBackoff()
-	for {
-		if o.sendOwed(r, timeout) {
+	// Each round starts after the events that failed in the last, so that none can block the rest.
+	for start := 0; ; {
+		failed := o.sendOwed(r, timeout, start)
+		if start += failed; failed == 0 {
+			start = 0
 			delays.Reset()
 			select {
 			case <-o.wake[r.URL()]:
@@ -183,20 +188,21 @@ func (o *outbox) drain(r *client.Relay, timeout time.Duration) {
 	}
 }
 
-// sendOwed reports whether r is now owed nothing.
-func (o *outbox) sendOwed(r *client.Relay, timeout time.Duration) bool {
-	const maxRefusals = 10 // one bad event must not block the rest, nor a rate limit be hammered
-	refusals := 0
-	for _, event := range o.owed(r.URL()) {
+// sendOwed goes round what r is owed from a start, and returns how many attempts failed.
+func (o *outbox) sendOwed(r *client.Relay, timeout time.Duration, start int) (failed int) {
+	const maxRefusals = 10 // a rate limit must not be hammered
+	owed := o.owed(r.URL())
+	for i := range owed {
+		event := owed[(start+i)%len(owed)]
 		ctx, cancel := context.WithTimeout(o.ctx, timeout)
 		err := r.Publish(ctx, event)
 		cancel()
 		if !isPending(err) {
 			o.record(event.ID, r.URL(), err)
 			o.saveProgress(event.ID)
-		} else if refusals++; refusals == maxRefusals || !errors.As(err, new(*client.Refusal)) {
+		} else if failed++; failed == maxRefusals || !errors.As(err, new(*client.Refusal)) {
 			break
 		}
 	}
-	return refusals == 0
+	return failed
 }

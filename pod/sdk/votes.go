@@ -38,10 +38,11 @@ func loadIndexer(ctx context.Context, store Store, r *client.Relay) (*indexer, e
 // assertions to ask it for, if any. A relay that gives none keeps its standing.
 func (x *indexer) refresh(ctx context.Context) string {
 	// Connecting first lets a restart, which may have anchored it, be noticed.
-	if x.relay.Connect(ctx) != nil {
-		return ""
+	var info client.Info
+	err := x.relay.Connect(ctx)
+	if err == nil {
+		info, err = x.relay.CachedInfo(ctx)
 	}
-	info, err := x.relay.CachedInfo(ctx)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if err == nil {

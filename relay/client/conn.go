@@ -30,23 +30,25 @@ type conn struct {
 	frames chan []byte
 	lastID atomic.Uint64
 	auth   authState
+	fits   func(ctx context.Context, size int) error
 
 	mu        sync.Mutex
 	mailboxes map[string][]*mailbox // by subject; one event may be published twice at once
 }
 
-func newConn(ctx context.Context, ws *websocket.Conn, pingInterval time.Duration) *conn {
+func (r *Relay) newConn(ws *websocket.Conn) *conn {
 	ws.SetReadLimit(maxFrameSize)
 	c := &conn{
 		ws:        ws,
 		frames:    make(chan []byte, sendQueueLength),
 		auth:      newAuthState(),
+		fits:      r.checkSize,
 		mailboxes: map[string][]*mailbox{},
 	}
-	c.ctx, c.drop = context.WithCancelCause(ctx)
+	c.ctx, c.drop = context.WithCancelCause(r.ctx)
 	go c.readLoop()
 	go c.writeLoop()
-	go c.keepAlive(pingInterval)
+	go c.keepAlive(r.options.PingInterval)
 	return c
 }
 
@@ -116,6 +118,9 @@ func (c *conn) keepAlive(interval time.Duration) {
 
 func (c *conn) send(ctx context.Context, elements ...any) error {
 	frame, err := encodeMessage(elements...)
+	if err == nil {
+		err = c.fits(ctx, len(frame))
+	}
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -17,8 +16,6 @@ const (
 	pageSize     = 500
 	pageTimeout  = 30 * time.Second
 	pageAttempts = 8
-	// surelyWithinPage is a count that no relay's page limit is expected to be under, unless it says so.
-	surelyWithinPage = 20
 )
 
 // Download passes each every stored event that matches filter, once, newest
@@ -26,14 +23,10 @@ const (
 // from each. If it returns [ErrIncomplete], it has still passed on all the rest.
 func (r *Relay) Download(ctx context.Context, filter nostr.Filter, each func(*nostr.Event) error) error {
 	filter.Limit, filter.LimitZero = pageSize, false
-	info := sync.OnceValue(func() Info {
-		info, _ := r.Info(ctx) // a relay without the document offers nothing and states no limit
-		return info
-	})
 	var incomplete error
 	var passed map[string]bool // the events of the second filter.Until that each has had
 	for {
-		page, err := r.page(ctx, filter)
+		page, flooded, err := r.page(ctx, filter)
 		if err != nil {
 			return err
 		}
@@ -65,7 +58,7 @@ func (r *Relay) Download(ctx context.Context, filter nostr.Filter, each func(*no
 		}
 
 		// The page was all from one second: asking again would get no further.
-		if err := r.finishSecond(ctx, info, filter, len(page), passed, each); errors.Is(err, ErrIncomplete) {
+		if err := r.finishSecond(ctx, filter, len(page), flooded, passed, each); errors.Is(err, ErrIncomplete) {
 			incomplete = err
 		} else if err != nil {
 			return err
@@ -84,12 +77,15 @@ func hasEarlier(filter nostr.Filter) bool {
 
 // finishSecond passes on the rest of the second filter.Until, from which the
 // relay has just sent a page of count events and nothing else.
-func (r *Relay) finishSecond(ctx context.Context, info func() Info, filter nostr.Filter, count int, passed map[string]bool, each func(*nostr.Event) error) error {
-	if count < surelyWithinPage && (count == 1 || count < info().PageSize(pageSize)) {
+func (r *Relay) finishSecond(ctx context.Context, filter nostr.Filter, count int, flooded bool, passed map[string]bool, each func(*nostr.Event) error) error {
+	if count == 1 && !flooded {
 		return nil
 	}
-	second := *filter.Until
-	if info().Supports(77) {
+	info, second := r.awaitInfo(ctx), *filter.Until
+	if !flooded && !info.MayBeCut(count, pageSize) {
+		return nil
+	}
+	if info.Supports(77) {
 		var have []Item
 		for id := range passed {
 			have = append(have, Item{Timestamp: second, ID: id})
@@ -101,11 +97,11 @@ func (r *Relay) finishSecond(ctx context.Context, info func() Info, filter nostr
 		}
 	}
 
-	full := count >= info().PageSize(pageSize)
+	full := flooded || count >= info.PageSize(pageSize)
 	if !full && hasEarlier(filter) {
 		// A relay that kept older events off the page had no room left on it.
 		filter.Until, filter.Limit = new(second-1), 1
-		older, err := r.page(ctx, filter)
+		older, _, err := r.page(ctx, filter)
 		if err != nil {
 			return err
 		}
@@ -117,20 +113,22 @@ func (r *Relay) finishSecond(ctx context.Context, info func() Info, filter nostr
 	return nil
 }
 
-// page is Query with patience for rate limits and lost connections.
-func (r *Relay) page(ctx context.Context, filter nostr.Filter) ([]*nostr.Event, error) {
-	return backoff.Retry(ctx, func() ([]*nostr.Event, error) {
+// page is Query with patience for rate limits and lost connections. Large events flood it, and it is then cut short.
+func (r *Relay) page(ctx context.Context, filter nostr.Filter) (events []*nostr.Event, flooded bool, err error) {
+	events, err = backoff.Retry(ctx, func() ([]*nostr.Event, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
 		events, err := r.Query(ctx, filter)
 		switch {
 		case errors.Is(err, ErrFlooded) && len(events) > 0:
-			return events, nil // large events make a short page
+			flooded = true
+			return events, nil
 		case IsFinal(err), refusedAs(err, "auth-required"), errors.Is(err, ErrClosed), r.neverConnected():
 			return nil, backoff.Permanent(err)
 		}
 		return events, err
 	}, backoff.WithBackOff(NewBackoff()), backoff.WithMaxTries(pageAttempts))
+	return events, flooded, err
 }
 
 // NewBackoff returns the delays between tries at a relay: 100 ms, doubling to 10 s.

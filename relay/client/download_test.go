@@ -142,3 +142,12 @@ func FuzzRelayMessage(f *testing.F) {
 		}
 	})
 }
+
+func TestDownloadSaysWhenASecondIsMoreThanItCanHold(t *testing.T) {
+	var events []*nostr.Event
+	for i := range 10 {
+		events = append(events, author.Sign(&nostr.Event{Kind: 7000, Content: strings.Repeat("x", i), Tags: make(nostr.Tags, 20_000)}))
+	}
+	_, err := download(t, behavior{}, reviews, events)
+	require.ErrorIs(t, err, ErrIncomplete)
+}

@@ -32,8 +32,9 @@ func newRefusal(reason string) *Refusal {
 
 func (r *Refusal) Error() string { return fmt.Sprintf("refused: %q", r.Reason) }
 
+// prefix is the reason's machine-readable start. strfry puts a word of its own before that.
 func (r *Refusal) prefix() string {
-	prefix, _, _ := strings.Cut(r.Reason, ":")
+	prefix, _, _ := strings.Cut(strings.TrimPrefix(r.Reason, "ERROR: "), ":")
 	return prefix
 }
 
@@ -44,7 +45,7 @@ func IsFinal(err error) bool {
 		return false
 	}
 	switch refusal.prefix() {
-	case "rate-limited", "error", "auth-required":
+	case "rate-limited", "error", "auth-required", "Write error": // the last is strfry's
 		return false
 	}
 	return true

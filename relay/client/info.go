@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,10 @@ import (
 const (
 	maxInfoSize  = 1 << 20
 	infoLifetime = time.Minute
+	// surelyWithinPage is a count that no relay's page limit is expected to be under, unless it says so.
+	surelyWithinPage = 20
+	// A message of up to surelyFits bytes is sent without waiting to learn the relay's limit.
+	surelyFits = 4096
 )
 
 // Info is a relay's NIP-11 description of itself. Nothing in it is verified.
@@ -24,11 +29,14 @@ type Info struct {
 	Self          string `json:"self"`
 	SupportedNIPs []any  `json:"supported_nips"`
 	Limitation    struct {
-		MaxLimit int `json:"max_limit"`
+		MaxLimit         int `json:"max_limit"`
+		MaxMessageLength int `json:"max_message_length"`
 	} `json:"limitation"`
 	Souk struct {
 		// Anchored means that the relay's indexer signs ranks with Self.
 		Anchored bool `json:"anchored"`
+		// Network is set by every relay that has Souk's indexer.
+		Network string `json:"network"`
 	} `json:"souk"`
 	// Raw is the whole document, for fields not named here.
 	Raw json.RawMessage `json:"-"`
@@ -45,6 +53,23 @@ func (i Info) PageSize(limit int) int {
 		return min(limit, i.Limitation.MaxLimit)
 	}
 	return limit
+}
+
+// MayBeCut reports whether count events for a filter with limit may be less than all. Many relays do not state their page size.
+func (i Info) MayBeCut(count, limit int) bool {
+	return count >= min(i.PageSize(limit), surelyWithinPage)
+}
+
+// checkSize refuses a message on the relay's behalf. The relay would hang up instead, on every call in progress.
+func (r *Relay) checkSize(ctx context.Context, size int) error {
+	if size <= surelyFits {
+		return nil
+	}
+	info, _ := r.CachedInfo(ctx)
+	if most := info.Limitation.MaxMessageLength; most > 0 && size > most {
+		return newRefusal(fmt.Sprintf("invalid: the relay takes messages of at most %d bytes, and this one has %d", most, size))
+	}
+	return nil
 }
 
 // Info fetches the relay's NIP-11 document.
@@ -86,6 +111,17 @@ func (r *Relay) CachedInfo(ctx context.Context) (Info, error) {
 	return d.info, d.err
 }
 
+// awaitInfo is CachedInfo for a caller with time. A relay without the document offers nothing and states no limit.
+func (r *Relay) awaitInfo(ctx context.Context) Info {
+	d := r.describe()
+	select {
+	case <-d.done:
+		return d.info
+	case <-ctx.Done():
+		return Info{}
+	}
+}
+
 // describe returns the latest finished fetch, or else the one in progress.
 func (r *Relay) describe() *description {
 	r.mu.Lock()
@@ -124,5 +160,8 @@ func (r *Relay) fetchInfo(ctx context.Context) (info Info, err error) {
 		return info, err
 	}
 	err = json.Unmarshal(info.Raw, &info)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
+		return info, nil // the other fields have been read
+	}
 	return info, err
 }

@@ -170,7 +170,7 @@ func (r *Relay) dial() {
 		if r.conn != nil || r.dialErr != nil {
 			r.latestInfo, r.earlierInfo = nil, nil // it may have restarted with other settings
 		}
-		r.conn, r.dialErr, r.failures = newConn(r.ctx, ws, r.options.PingInterval), nil, 0
+		r.conn, r.dialErr, r.failures = r.newConn(ws), nil, 0
 		close(r.connected)
 		r.connected = make(chan struct{})
 	}

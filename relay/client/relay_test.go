@@ -302,3 +302,40 @@ func TestNormalizeURL(t *testing.T) {
 		require.Equal(t, want == "", err != nil, typed)
 	}
 }
+
+func TestReasonsAsStrfryWordsThem(t *testing.T) {
+	server := clienttest.Start(t, behavior{Intercept: func(c *peerConn, m request) bool {
+		if m.Label != "REQ" || c.SignedIn {
+			return false
+		}
+		c.Send("AUTH", "c")
+		c.Send("CLOSED", m.ID, "ERROR: auth-required: requested filter requires authentication")
+		return true
+	}})
+	_, err := connect(t, server.URL).Query(t.Context(), nostr.Filter{Kinds: []int{nostr.KindGiftWrap}})
+	require.NoError(t, err)
+	require.True(t, IsFinal(newRefusal("ERROR: bad req: filter item too large")))
+	require.False(t, IsFinal(newRefusal("Write error: MDB_MAP_FULL")))
+}
+
+func TestAnEventMayHaveFieldsThatWeDoNotKnow(t *testing.T) {
+	event := note(1, "x")
+	server := clienttest.Start(t, on("REQ", func(c *peerConn, m request) {
+		c.SendRaw(`["EVENT","` + m.ID + `",{"seen":[1],` + event.String()[1:] + `]`)
+		c.Send("EOSE", m.ID)
+	}))
+	events, err := connect(t, server.URL).Query(t.Context(), reviews)
+	require.NoError(t, err)
+	require.Equal(t, []*nostr.Event{event}, events)
+}
+
+func TestAMessageAboveTheStatedLimitIsNotSent(t *testing.T) {
+	server := clienttest.Start(t, behavior{Info: map[string]any{"name": 7, "limitation": map[string]int{"max_message_length": 16384}}})
+	r := connect(t, server.URL)
+	fitting := 16384 - len(`["EVENT",`+note(1, "").String()+`]`)
+	require.NoError(t, r.Publish(t.Context(), note(1, strings.Repeat("x", fitting))))
+	err := r.Publish(t.Context(), note(1, strings.Repeat("x", fitting+1)))
+	require.True(t, IsFinal(err))
+	require.ErrorContains(t, err, "at most 16384 bytes")
+	require.Len(t, server.Received("EVENT"), 1)
+}

@@ -17,9 +17,11 @@ import (
 
 const (
 	negentropyFrameSize = 50_000 // twice that in hex, within common message limits
+	leastFrameSize      = 4096   // that the library takes
 	maxMissing          = 1_000_000
 	maxNegentropyRounds = 10_000
 	idsPerRequest       = 250
+	quotedID            = 64 + len(`"",`)
 )
 
 // Item is an event that the caller of Sync already has.
@@ -36,16 +38,21 @@ func (r *Relay) Sync(ctx context.Context, filter nostr.Filter, have []Item, each
 	}
 	local.Seal()
 
+	room := 2 * negentropyFrameSize // of a message, beside the filter
+	if most := r.awaitInfo(ctx).Limitation.MaxMessageLength; most > 0 {
+		const envelope = 100
+		room = min(room, most-len(filter.String())-envelope)
+	}
 	var missing []string
 	err := r.do(ctx, func(c *conn) (err error) {
-		missing, err = reconcile(ctx, c, filter, local)
+		missing, err = reconcile(ctx, c, filter, negentropy.New(local, max(room/2, leastFrameSize)))
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	slices.Sort(missing)
-	for ids := range slices.Chunk(slices.Compact(missing), idsPerRequest) {
+	for ids := range slices.Chunk(slices.Compact(missing), min(max(room/quotedID, 1), idsPerRequest)) {
 		if err := r.fetch(ctx, filter, ids, each); err != nil {
 			return err
 		}
@@ -57,7 +64,7 @@ func (r *Relay) Sync(ctx context.Context, filter nostr.Filter, have []Item, each
 func (r *Relay) fetch(ctx context.Context, filter nostr.Filter, ids []string, each func(*nostr.Event) error) error {
 	for len(ids) > 0 {
 		filter.IDs, filter.Limit = ids, len(ids)
-		events, err := r.page(ctx, filter)
+		events, _, err := r.page(ctx, filter)
 		if err != nil || len(events) == 0 {
 			return err
 		}
@@ -73,9 +80,8 @@ func (r *Relay) fetch(ctx context.Context, filter nostr.Filter, ids []string, ea
 	return nil
 }
 
-// reconcile returns the ids that the relay has and local lacks.
-func reconcile(ctx context.Context, c *conn, filter nostr.Filter, local *vector.Vector) ([]string, error) {
-	session := negentropy.New(local, negentropyFrameSize)
+// reconcile returns the ids that the relay has and the session's set lacks.
+func reconcile(ctx context.Context, c *conn, filter nostr.Filter, session *negentropy.Negentropy) ([]string, error) {
 	id := c.newSubscriptionID()
 	box, err := c.request(ctx, id, "NEG-OPEN", id, filter, session.Start())
 	if err != nil {

@@ -242,3 +242,13 @@ func BenchmarkFirstCopy(b *testing.B) {
 	}
 	b.ReportMetric(float64(count*b.N)/b.Elapsed().Seconds(), "events/s")
 }
+
+func TestASourceThatTakesOnlySmallMessages(t *testing.T) {
+	source, local := relaytest.Start(t, func(o *relay.Options) { o.Config.Limits.MessageSize = 16 << 10 }), relaytest.Start(t)
+	shared, missing := reviews("shared", 1000, 1), reviews("missing", 1000, 1)
+	add(t, source, slices.Concat(shared, missing)...)
+	add(t, local, shared...)
+	m := run(t, prepare(t, local.Relay, source.URL))
+	expect(t, local, shared, missing)
+	require.LessOrEqual(t, m.counted("duplicate"), 1, "it was not paged through")
+}
