@@ -73,6 +73,7 @@ func (r *Relay) checkKind(event *nostr.Event) error {
 		if event.PubKey != r.opts.Self {
 			return refuse("restricted: only this relay's own indexer may publish kind %d", event.Kind)
 		}
+	case event.Kind == protocol.KindDeletion && event.PubKey == r.opts.Self: // the indexer withdraws its ranks
 	case !r.takesKind(event.Kind):
 		return refuse("blocked: this relay does not take kind %d", event.Kind)
 	}
@@ -107,6 +108,9 @@ func (r *Relay) checkDate(event *nostr.Event) error {
 	future, past := r.limits.Future, r.limits.Past
 	if event.CreatedAt > now+nostr.Timestamp(future.Seconds()) {
 		return refuse("invalid: created_at is more than %v ahead of the relay's clock", future)
+	}
+	if past.Duration > 0 && store.IsGiftWrap(event.Kind) {
+		past.Duration += protocol.MaxBackdating
 	}
 	if past.Duration > 0 && event.CreatedAt < now-nostr.Timestamp(past.Seconds()) {
 		return refuse("invalid: created_at is more than %v behind the relay's clock", past)
@@ -184,7 +188,15 @@ func (r *Relay) prepareStored(ctx context.Context, event *nostr.Event, vouched v
 	if nostr.IsEphemeralKind(event.Kind) {
 		return store.Prepared{}, refuse("blocked: ephemeral events are not stored")
 	}
-	return r.store.Prepare(event)
+	prepared, err := r.store.Prepare(event)
+	if err == nil && len(prepared.Record.JSON()) > int(r.limits.MessageSize) {
+		return store.Prepared{}, r.errEventTooLarge()
+	}
+	return prepared, err
+}
+
+func (r *Relay) errEventTooLarge() error {
+	return refuse("invalid: an event may take at most %d bytes", r.limits.MessageSize)
 }
 
 // explain is what a client is told of an error. Faults of the relay go to the log instead.

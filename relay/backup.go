@@ -2,6 +2,7 @@ package relay
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -110,17 +111,30 @@ func Restore(ctx context.Context, input io.Reader, dir string) error {
 	if err != nil {
 		return err
 	}
+	var names []string
 	for _, entry := range entries {
-		if err := refuseExisting(filepath.Join(dir, entry.Name())); err != nil {
+		from, to := filepath.Join(staging, entry.Name()), filepath.Join(dir, entry.Name())
+		if entry.IsDir() || sameContent(from, to) { // a container may have the indexer's key mounted there
+			continue
+		}
+		if err := refuseExisting(to); err != nil {
 			return err
 		}
+		names = append(names, entry.Name())
 	}
-	for _, entry := range entries {
-		if err := os.Rename(filepath.Join(staging, entry.Name()), filepath.Join(dir, entry.Name())); err != nil {
+	// The store comes last, so that a restore that is cut short can be run again.
+	for _, name := range append(names, StoreDir("")) {
+		if err := os.Rename(filepath.Join(staging, name), filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func sameContent(a, b string) bool {
+	first, firstErr := os.ReadFile(a)
+	second, secondErr := os.ReadFile(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }
 
 func refuseExisting(path string) error {

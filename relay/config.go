@@ -53,6 +53,9 @@ type Limits struct {
 	Past           tomlfile.Duration `toml:"past"` // zero for any age
 	// Backlog is how far a reader may fall behind before it is dropped.
 	Backlog Size `toml:"backlog"`
+	// These two are for all connections together.
+	TotalBacklog      Size `toml:"total_backlog"`
+	TotalFilterValues int  `toml:"total_filter_values"`
 }
 
 // RateLimits are per second, and each allows a burst of five seconds' worth.
@@ -94,6 +97,9 @@ func DefaultConfig() Config {
 			ListingsPerKey: 500,
 			Future:         tomlfile.Duration{Duration: 15 * time.Minute},
 			Backlog:        4 << 20,
+
+			TotalBacklog:      256 << 20,
+			TotalFilterValues: 2_000_000,
 		},
 		RateLimits: RateLimits{EventsPerAddress: 200, QueriesPerAddress: 500, EventsPerKey: 100, ConnectionsPerAddress: 256},
 		Storage: Storage{
@@ -140,6 +146,8 @@ func (c Config) Validate() error {
 	within("limits.connections", c.Limits.Connections, 1, math.MaxInt)
 	within("limits.listings_per_key", c.Limits.ListingsPerKey, 1, math.MaxInt)
 	within("limits.backlog", int(c.Limits.Backlog), 2*int(c.Limits.MessageSize), math.MaxInt)
+	within("limits.total_backlog", int(c.Limits.TotalBacklog), 2*int(c.Limits.MessageSize), math.MaxInt)
+	within("limits.total_filter_values", c.Limits.TotalFilterValues, 1, math.MaxInt)
 	within("rate_limits.events_per_address", c.RateLimits.EventsPerAddress, 1, math.MaxInt32)
 	within("rate_limits.queries_per_address", c.RateLimits.QueriesPerAddress, 1, math.MaxInt32)
 	within("rate_limits.events_per_key", c.RateLimits.EventsPerKey, 1, math.MaxInt32)

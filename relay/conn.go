@@ -46,7 +46,7 @@ func newConn(r *Relay, socket net.Conn, address netip.Addr, visitor *visitor) *c
 		socket:    socket,
 		address:   address,
 		visitor:   visitor,
-		out:       newOutbox(socket, int(r.limits.Backlog), r.metrics.slowReaders.Inc),
+		out:       r.backlogs.open(socket),
 		challenge: rand.Text(),
 		subs:      map[string]*subscription{},
 	}
@@ -141,12 +141,13 @@ func (c *conn) publish(event *nostr.Event) error {
 	if err := r.gate.checkKey(author, r.opts.Now); err != nil {
 		return err
 	}
-	if nostr.IsEphemeralKind(event.Kind) {
-		return c.broadcast(event)
-	}
 	prepared, err := r.store.Prepare(event)
 	if err != nil {
 		return err
+	}
+	if nostr.IsEphemeralKind(event.Kind) {
+		c.broadcast(id, prepared.Record)
+		return nil
 	}
 	c.writes.Add(1)
 	r.store.Submit(prepared, func(err error) {
@@ -163,19 +164,14 @@ func (c *conn) publish(event *nostr.Event) error {
 	return nil
 }
 
-func (c *conn) broadcast(event *nostr.Event) error {
-	record, err := store.NewRecord(event, 0)
-	if err != nil {
-		return err
-	}
+func (c *conn) broadcast(id string, record store.Record) {
 	c.awaitWrites()
 	c.relay.hub.announce(ephemeral, record)
 	if cluster := c.relay.opts.Cluster; cluster != nil {
 		cluster.Broadcast(record.JSON())
 	}
 	c.relay.metrics.countEvent(nil)
-	c.out.send(okReply(event.ID, true, ""))
-	return nil
+	c.out.send(okReply(id, true, ""))
 }
 
 func (c *conn) isAuthedAs(pubkey string) bool { return slices.Contains(c.keys, pubkey) }

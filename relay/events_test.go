@@ -110,6 +110,15 @@ func TestEphemeralEventsAreOnlyPassedOn(t *testing.T) {
 	c.Publish(sent)
 	require.Equal(t, sent.ID, listener.Event(listener.Read()).ID)
 	require.Empty(t, c.Query(everything))
+
+	requireRefused(t, c, event(alice, 20001, past, tag{"expiration", "1"}), "invalid: this event has expired")
+	requireQuiet(t, listener)
+}
+
+func TestTheIndexerMayWithdrawItsRanksWhateverTheKinds(t *testing.T) {
+	_, c := start(t, func(o *relay.Options) { o.Self, o.Config.Kinds = carol.Public, []int{protocol.KindListing} })
+	c.Publish(deletion(carol, past))
+	requireRefused(t, c, deletion(alice, past), "blocked:")
 }
 
 func TestReplacement(t *testing.T) {

@@ -66,6 +66,7 @@ func (h *hub) remove(sub *subscription) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.size--
+	sub.letGo()
 	for i := range sub.routes {
 		r := &sub.routes[i]
 		if r.next != nil {
@@ -87,10 +88,18 @@ func (h *hub) goLive(sub *subscription, snapshot uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	sub.live, sub.snapshot = true, snapshot
-	for _, a := range sub.held {
+	for _, a := range sub.letGo() {
 		sub.deliver(a)
 	}
-	sub.held = nil
+}
+
+// letGo empties what the subscription holds, and returns it.
+func (sub *subscription) letGo() (held []announcement) {
+	if held = sub.held; held != nil {
+		sub.conn.out.count(-sub.heldBytes)
+		sub.held, sub.heldBytes = nil, 0
+	}
+	return held
 }
 
 // announce never waits for a client.
@@ -118,10 +127,11 @@ func (sub *subscription) deliver(a announcement) {
 		if a.version > sub.snapshot {
 			out.send(sub.prefix, a.record.JSON(), closeBracket)
 		}
-	case sub.heldBytes > out.backlog:
+	case sub.heldBytes > out.backlogs.each:
 		out.drop()
 	default:
 		sub.held, sub.heldBytes = append(sub.held, a), sub.heldBytes+len(a.record)
+		out.count(len(a.record))
 	}
 }
 

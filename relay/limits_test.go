@@ -202,6 +202,10 @@ func TestForwardedAddressesAreBelievedOnlyFromNamedProxies(t *testing.T) {
 
 func TestASlowReaderIsDroppedAndDelaysNobody(t *testing.T) {
 	server, publisher := start(t, func(o *relay.Options) { o.Config.Limits.Backlog = 1 << 20 })
+	requireStalledReaderDropped(t, server, publisher)
+}
+
+func requireStalledReaderDropped(t *testing.T, server *relaytest.Server, publisher *relaytest.Client) {
 	stalled, attentive := relaytest.Dial(t, server.URL), relaytest.Dial(t, server.URL)
 	const subscriptions, published = 200, 10 // 100 MB, more than any socket buffers
 	for i := range subscriptions {
@@ -283,4 +287,45 @@ func TestShutdownAnswersWhatItStoredAndSaysGoodbye(t *testing.T) {
 	}
 	server.Restart()
 	require.Equal(t, acknowledged, count(t, relaytest.Dial(t, server.URL), everything))
+}
+
+func TestSlowReadersAreDroppedOnceTheyHoldTooMuchTogether(t *testing.T) {
+	server, publisher := start(t, func(o *relay.Options) { o.Config.Limits.Backlog, o.Config.Limits.TotalBacklog = 1<<30, 1<<20 })
+	requireStalledReaderDropped(t, server, publisher)
+}
+
+func TestLargeSubscriptionsShareALimit(t *testing.T) {
+	server, _ := start(t, func(o *relay.Options) { o.Config.Limits.FilterValues, o.Config.Limits.TotalFilterValues = 1000, 1500 })
+	stored, large := feedback(alice), kinds(slices.Repeat([]int{protocol.KindReview}, 1000)...)
+	first, second := relaytest.Dial(t, server.URL), relaytest.Dial(t, server.URL)
+	first.Publish(stored)
+	first.Subscribe("large", large)
+	require.Len(t, second.Subscribe("large", large), 1, "stored results are still served")
+	requirePrefix(t, "rate-limited:", second.Expect("CLOSED", "large").Text(2))
+	second.Subscribe("small", kinds(slices.Repeat([]int{3}, 100)...))
+
+	first.Send("CLOSE", "large")
+	requireQuiet(t, first)
+	second.Subscribe("large", large)
+	requireQuiet(t, second)
+}
+
+func TestWebsocketsAreServedAtOnePathOnly(t *testing.T) {
+	server := relaytest.Start(t, func(o *relay.Options) { o.Config.URL += "/market" })
+	for path, status := range map[string]int{"": 101, "/market": 101, "/market/": 101, "/other": 404} { // a proxy may strip the path
+		require.Equal(t, status, dialStatus(t, server.URL+path, ""), path)
+	}
+}
+
+func TestALimitOnAgeLeavesRoomForAGiftWrapsFalseDate(t *testing.T) {
+	_, c := start(t, func(o *relay.Options) { o.Config.Limits.Past.Duration = time.Hour })
+	backdated := nostr.Timestamp(time.Now().Add(-protocol.MaxBackdating).Unix())
+	c.Publish(event(alice, protocol.KindGiftWrap, backdated, tag{"p", bob.Public}))
+	requireRefused(t, c, event(alice, protocol.KindGiftWrap, backdated-7200, tag{"p", bob.Public}), "invalid:")
+	requireRefused(t, c, event(alice, protocol.KindReview, backdated), "invalid:")
+}
+
+func TestAddTakesNoEventThatCouldNotBePublishedOrImported(t *testing.T) {
+	server, _ := start(t)
+	require.ErrorContains(t, server.Relay.Add(t.Context(), ofSize(alice, 256<<10))[0], "at most 262144 bytes")
 }

@@ -27,7 +27,8 @@ func newMetrics(r *Relay) *metrics {
 	}
 	gauge("souk_relay_connections", "Open websocket connections.", func() float64 { return float64(r.gate.open()) })
 	gauge("souk_relay_subscriptions", "Open subscriptions.", func() float64 { return float64(r.hub.subscriptions()) })
-	gauge("souk_relay_store_bytes", "Size of the store's tables.", func() float64 { return float64(r.store.DiskBytes()) })
+	gauge("souk_relay_backlog_bytes", "Bytes that wait for clients to take them.", func() float64 { return float64(r.backlogs.total.Load()) })
+	gauge("souk_relay_store_bytes", "Size of the journal and the index.", func() float64 { return float64(r.store.DiskBytes()) })
 
 	events := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "souk_relay_events_total", Help: "Events received, by result: accepted, or the prefix of the refusal.",

@@ -81,22 +81,16 @@ func okReply(id string, accepted bool, reason string) []byte {
 // outbox is a connection's sending side. Anyone may queue a message without waiting;
 // only the connection's own goroutine ever waits for the client.
 type outbox struct {
-	socket  net.Conn
-	backlog int
-	onSlow  func()
+	socket   net.Conn
+	backlogs *backlogs
 
 	mu       sync.Mutex
 	idle     sync.Cond
 	queued   *frames
+	unsent   int // its part of the backlogs' total: all that is queued, being written or held
 	writing  bool
 	flushing bool // flush is waiting for its turn
 	closed   bool
-}
-
-func newOutbox(socket net.Conn, backlog int, onSlow func()) *outbox {
-	o := &outbox{socket: socket, backlog: backlog, onSlow: onSlow}
-	o.idle.L = &o.mu
-	return o
 }
 
 // send queues a text message.
@@ -104,21 +98,38 @@ func (o *outbox) send(parts ...[]byte) { o.queue(ws.OpText, parts...) }
 
 func (o *outbox) queue(op ws.OpCode, parts ...[]byte) {
 	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.closed {
-		return
-	}
-	if o.queued == nil {
-		o.queued = newFrames()
-	}
-	if len(o.queued.bytes) > o.backlog {
+	switch {
+	case o.closed:
+	case o.queued != nil && len(o.queued.bytes) > o.backlogs.each:
 		o.dropLocked()
-		return
+	default:
+		if o.queued == nil {
+			o.queued = newFrames()
+		}
+		before := len(o.queued.bytes)
+		o.queued.add(op, parts...)
+		o.countLocked(len(o.queued.bytes) - before)
+		if !o.writing && !o.flushing {
+			o.writing = true
+			go o.drain()
+		}
 	}
-	o.queued.add(op, parts...)
-	if !o.writing && !o.flushing {
-		o.writing = true
-		go o.drain()
+	o.mu.Unlock()
+	o.backlogs.keepLimit()
+}
+
+// count notes that so many more bytes, or fewer, wait for the client.
+func (o *outbox) count(bytes int) {
+	o.mu.Lock()
+	o.countLocked(bytes)
+	o.mu.Unlock()
+	o.backlogs.keepLimit()
+}
+
+func (o *outbox) countLocked(bytes int) {
+	if !o.closed {
+		o.unsent += bytes
+		o.backlogs.total.Add(int64(bytes))
 	}
 }
 
@@ -131,16 +142,31 @@ func (o *outbox) drop() {
 
 func (o *outbox) dropLocked() {
 	if !o.closed {
-		o.closed, o.queued = true, nil
-		o.onSlow()
+		o.closeLocked()
+		o.backlogs.onSlow()
 		go o.socket.Close() // Close waits for a write in progress to give up
 	}
 }
 
+// close lets go of all that is unsent, and ends the connection.
+func (o *outbox) close() {
+	o.mu.Lock()
+	o.closeLocked()
+	o.mu.Unlock()
+	o.socket.Close()
+}
+
+func (o *outbox) closeLocked() {
+	o.countLocked(-o.unsent)
+	o.closed, o.queued = true, nil
+	o.backlogs.outboxes.Delete(o)
+}
+
 // drain writes until nothing is queued or flush takes over. Its caller has set writing.
 func (o *outbox) drain() {
-	for {
+	for written := 0; ; {
 		o.mu.Lock()
+		o.countLocked(-written)
 		next := o.queued
 		if next == nil || o.flushing {
 			o.writing = false
@@ -151,6 +177,7 @@ func (o *outbox) drain() {
 		o.queued = nil
 		o.mu.Unlock()
 		o.write(next)
+		written = len(next.bytes)
 		next.free()
 	}
 }
@@ -158,6 +185,8 @@ func (o *outbox) drain() {
 // flush writes frames after all that is queued, waiting for the client to take them, and empties them.
 // It reports whether the connection is still good.
 func (o *outbox) flush(f *frames) bool {
+	written := len(f.bytes)
+	o.count(written)
 	o.mu.Lock()
 	o.flushing = true
 	for o.writing {
@@ -169,6 +198,7 @@ func (o *outbox) flush(f *frames) bool {
 
 	if earlier != nil {
 		good = o.write(earlier)
+		written += len(earlier.bytes)
 		earlier.free()
 	}
 	good = good && o.write(f)
@@ -176,6 +206,7 @@ func (o *outbox) flush(f *frames) bool {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.countLocked(-written)
 	if o.writing = o.queued != nil; o.writing {
 		go o.drain()
 	}
@@ -188,10 +219,7 @@ func (o *outbox) write(f *frames) bool {
 		_, err = o.socket.Write(f.bytes)
 	}
 	if err != nil {
-		o.mu.Lock()
-		o.closed, o.queued = true, nil
-		o.mu.Unlock()
-		o.socket.Close()
+		o.close()
 	}
 	return err == nil
 }

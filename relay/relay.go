@@ -72,6 +72,9 @@ type Relay struct {
 	gate     *gate
 	metrics  *metrics
 	replays  replays
+	backlogs backlogs
+	// filterValues counts those of all subscriptions.
+	filterValues atomic.Int64
 	// syncing counts the events held by all negentropy sessions.
 	syncing atomic.Int64
 
@@ -116,6 +119,7 @@ func Open(opts Options) (*Relay, error) {
 		return nil, err
 	}
 	r.metrics = newMetrics(r)
+	r.backlogs = backlogs{each: int(r.limits.Backlog), limit: int64(r.limits.TotalBacklog), onSlow: r.metrics.slowReaders.Inc}
 	r.closing, r.beginClose = context.WithCancel(context.Background())
 	return r, nil
 }

@@ -14,6 +14,8 @@ import (
 const (
 	// maxValuesPerConnection bounds the memory that one connection's filters hold.
 	maxValuesPerConnection = 50_000
+	// A connection may keep sureValues whatever the others keep, so that they cannot shut a pod out of its inbox.
+	sureValues = 128
 	// maxSendTime bounds how long a slow client keeps a snapshot, and so the space that it pins.
 	maxSendTime = 2 * time.Minute
 )
@@ -39,16 +41,17 @@ func (c *conn) subscribe(m *message) error {
 	r := c.relay
 	defer r.metrics.timeQuery(time.Now())
 	c.unsubscribe(m.id)
+	values := max(m.values, len(m.filters)) // an empty filter takes room too
 	switch err := c.checkFilters(m); {
 	case err != nil:
 		return err
 	case len(c.subs) == r.limits.Subscriptions:
 		return refuse("blocked: a connection may have at most %d subscriptions; close one first", r.limits.Subscriptions)
-	case c.values+m.values > maxValuesPerConnection:
+	case c.values+values > maxValuesPerConnection:
 		return refuse("blocked: a connection's filters may list at most %d values in all", maxValuesPerConnection)
 	}
 
-	sub := &subscription{conn: c, prefix: append(openReply("EVENT", m.id), ','), values: m.values}
+	sub := &subscription{conn: c, prefix: append(openReply("EVENT", m.id), ','), values: values}
 	compiled := make([]*store.Filter, len(m.filters))
 	for i := range m.filters {
 		f := &m.filters[i]
@@ -65,12 +68,16 @@ func (c *conn) subscribe(m *message) error {
 		}
 	}
 	c.subs[m.id], c.values = sub, c.values+sub.values
+	crowded := r.filterValues.Add(int64(values)) > int64(r.limits.TotalFilterValues) && c.values > sureValues
 	r.hub.add(sub)
 
 	view := r.store.View()
 	defer c.closeView(view)
 	if err := c.sendStored(view, sub, m, compiled); err != nil {
 		return err
+	}
+	if crowded {
+		return refuse("rate-limited: the relay has no room to keep so large a subscription open; try again later")
 	}
 	r.hub.goLive(sub, view.Version())
 	return nil
@@ -86,6 +93,7 @@ func (c *conn) unsubscribe(id string) {
 		c.relay.hub.remove(sub)
 		delete(c.subs, id)
 		c.values -= sub.values
+		c.relay.filterValues.Add(-int64(sub.values))
 	}
 }
 

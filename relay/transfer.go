@@ -56,7 +56,7 @@ func (r *Relay) Import(ctx context.Context, input io.Reader) (ImportReport, erro
 		pending.Add(len(lines))
 		r.addAll(ctx, len(lines), everybody, func(i int) (*nostr.Event, error) {
 			if lines[i].text == nil {
-				return nil, refuse("invalid: an event may take at most %d bytes", r.limits.MessageSize)
+				return nil, r.errEventTooLarge()
 			}
 			return parseEvent(lines[i].text)
 		}, func(i int, err error) {
@@ -140,9 +140,12 @@ func (r *Relay) Export(ctx context.Context, output io.Writer, filter nostr.Filte
 	return errors.Join(err, buffered.Flush())
 }
 
-// ParseFilter reads one NIP-01 filter, as strictly as in a REQ.
+// ParseFilter reads the filter of an export, as strictly as in a REQ.
 func ParseFilter(text string) (nostr.Filter, error) {
 	var m message
 	err := parse([]byte(text), func(p *parser) { p.filter(&m, &Limits{Filters: 1, FilterValues: len(text)}) })
+	if err == nil && m.filters[0].Search != "" {
+		err = refuse("unsupported: an export does not search")
+	}
 	return m.filters[0], err
 }

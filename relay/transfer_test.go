@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/souk-market/souk/relay"
+	"github.com/souk-market/souk/relay/control"
 	"github.com/souk-market/souk/relay/relaytest"
 )
 
@@ -92,6 +93,11 @@ func TestABackupRestoresEventsDeletionsBansAndKeys(t *testing.T) {
 			require.Empty(t, left)
 		}
 	}
+	// A key may be in place already, as when a container mounts it, but it must be the same.
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "some.key"), []byte("another"), 0o600))
+	require.ErrorContains(t, relay.Restore(ctx, bytes.NewReader(whole), dir), "some.key")
+	require.NoDirExists(t, relay.StoreDir(dir))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "some.key"), []byte("secret"), 0o600))
 	require.NoError(t, relay.Restore(ctx, bytes.NewReader(whole), dir))
 	require.ErrorContains(t, relay.Restore(ctx, bytes.NewReader(whole), dir), "overwrites nothing")
 
@@ -103,4 +109,23 @@ func TestABackupRestoresEventsDeletionsBansAndKeys(t *testing.T) {
 	key, err := os.ReadFile(filepath.Join(dir, "some.key"))
 	require.NoError(t, err)
 	require.Equal(t, "secret", string(key))
+}
+
+func TestAnExportsFilterMeansTheSameToARunningRelay(t *testing.T) {
+	server, c := start(t)
+	c.Publish(feedback(alice, tag{"t", "x"}))
+	stop, err := control.Serve(server.Options.Dir, server.Relay)
+	require.NoError(t, err)
+	defer stop()
+	running, err := control.Dial(server.Options.Dir)
+	require.NoError(t, err)
+	for text, lines := range map[string]int{`{}`: 1, `{"#t":["x"],"since":1}`: 1, `{"limit":0}`: 0, `{"authors":[]}`: 0, `{"ids":[]}`: 0, `{"kinds":[]}`: 0, `{"#t":[]}`: 0} {
+		filter, err := relay.ParseFilter(text)
+		require.NoError(t, err)
+		var exported strings.Builder
+		require.NoError(t, running.Export(t.Context(), &exported, filter))
+		require.Equal(t, lines, strings.Count(exported.String(), "\n"), text)
+	}
+	_, err = relay.ParseFilter(`{"search":"x"}`)
+	require.ErrorContains(t, err, "search")
 }

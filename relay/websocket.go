@@ -26,6 +26,10 @@ const (
 )
 
 func (r *Relay) serveWebsocket(w http.ResponseWriter, request *http.Request) {
+	if !r.isOwnPath(request.URL.Path) { // as NIP-01 asks, so that one relay is not taken for many
+		http.Error(w, "the relay is at "+r.opts.Config.URL, http.StatusNotFound)
+		return
+	}
 	address := r.gate.clientAddress(request)
 	if r.isBlocked(address) {
 		http.Error(w, "the operator has blocked this address", http.StatusForbidden)
@@ -64,6 +68,7 @@ func (c *conn) serve(early []byte) {
 		time.AfterFunc(farewell, func() { c.socket.Close() })
 	})
 	defer stopWatching()
+	defer c.out.close()
 	defer c.release()
 	defer func() {
 		if fault := recover(); fault != nil {

@@ -121,8 +121,13 @@ func (c contact) Import(ctx context.Context, input io.Reader) (report relay.Impo
 }
 
 func (c contact) Export(ctx context.Context, output io.Writer, filter nostr.Filter) error {
+	if isEmpty(filter.IDs) || isEmpty(filter.Authors) || isEmpty(filter.Kinds) {
+		return nil // it matches nothing, and String would leave the condition out
+	}
 	return c.call(ctx, "/export?filter="+url.QueryEscape(filter.String()), nil, output)
 }
+
+func isEmpty[T any](list []T) bool { return list != nil && len(list) == 0 }
 
 func (c contact) Backup(ctx context.Context, output io.Writer) error {
 	return c.call(ctx, "/backup", nil, output)
