@@ -12,6 +12,7 @@ import (
 
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
+	"github.com/souk-market/souk/pod/sdk"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -49,10 +50,10 @@ func (b *Buyer) Review(ctx context.Context, verdict Verdict) (review ledger.Revi
 		JobID: verdict.JobID, Rating: max(verdict.Rating, 0), Comment: verdict.Comment, // max turns -0 into 0
 		Published: b.rules.Reviews == ReviewsOn || b.rules.Reviews == ReviewsAsk && verdict.ByOwner,
 	}
+	var j job.Job
 	var event *nostr.Event
-	err = b.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		j, err := tx.Job(verdict.JobID)
-		if err != nil {
+	err = b.ledger.Update(ctx, func(tx *ledger.Tx) (err error) {
+		if j, err = tx.Job(verdict.JobID); err != nil {
 			return err
 		}
 		if review.At, err = reviewDate(tx, &j); err != nil {
@@ -61,10 +62,23 @@ func (b *Buyer) Review(ctx context.Context, verdict Verdict) (review ledger.Revi
 		if event, err = b.signReview(&j, review); err != nil {
 			return err
 		}
-		return tx.PutReview(&j, review)
+		if err := tx.PutReview(&j, review); err != nil || !review.Published {
+			return err
+		}
+		return tx.PutOutbox(event.ID, sdk.OutboxEntry(event))
 	})
-	if err == nil && review.Published {
-		_, err = b.market.Publish(context.WithoutCancel(ctx), event)
+	if err != nil || !review.Published {
+		return review, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if _, err = b.market.Publish(ctx, event); errors.Is(err, sdk.ErrRefused) {
+		review.Published = false
+		err = errors.Join(err, b.ledger.Update(ctx, func(tx *ledger.Tx) error {
+			if latest, err := tx.Review(&j); err != nil || latest.At.After(review.At) {
+				return err
+			}
+			return tx.PutReview(&j, review)
+		}))
 	}
 	return review, err
 }

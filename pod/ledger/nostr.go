@@ -9,7 +9,12 @@ import (
 
 // PutOutbox keeps an event until the relays have taken it.
 func (l *Ledger) PutOutbox(ctx context.Context, id string, entry []byte) error {
-	return l.Update(ctx, func(tx *Tx) error { return tx.Exec("INSERT OR REPLACE INTO outbox VALUES (?, ?)", id, entry) })
+	return l.Update(ctx, func(tx *Tx) error { return tx.PutOutbox(id, entry) })
+}
+
+// PutOutbox keeps an event together with the change that it tells of.
+func (tx *Tx) PutOutbox(id string, entry []byte) error {
+	return tx.Exec("INSERT OR REPLACE INTO outbox VALUES (?, ?)", id, entry)
 }
 
 // DeleteOutbox forgets a delivered event.

@@ -29,6 +29,13 @@ type outboxEntry struct {
 	untried map[string]bool
 }
 
+// OutboxEntry is what a Store keeps of a signed event that no relay has yet. A caller
+// that saves it with its own state, before Publish, loses the event in no crash.
+func OutboxEntry(event *nostr.Event) []byte {
+	data, _ := json.Marshal(outboxEntry{Version: outboxVersion, Event: event}) // plain data
+	return data
+}
+
 // outbox keeps each event until every relay has taken or finally refused it.
 type outbox struct {
 	ctx   context.Context
