@@ -7,16 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/souk-market/souk/internal/durable"
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/ledger"
 )
 
 // Backup copies a pod, running or not, to a new folder that is itself a pod's folder. Its keys stay encrypted.
-func Backup(ctx context.Context, book *ledger.Ledger, dir, to string) (err error) {
+func Backup(ctx context.Context, book *ledger.Ledger, dir, to string) error {
 	to = filepath.Clean(to)
 	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s exists; name a new folder for the backup", to)
@@ -27,28 +25,27 @@ func Backup(ctx context.Context, book *ledger.Ledger, dir, to string) (err error
 		return err
 	}
 	defer os.RemoveAll(partial)
-	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch wanted := name == config.FileName || strings.HasPrefix(name+"/", "keys/"); {
-		case err != nil || name == ".":
-			return err
-		case entry.IsDir() && wanted:
-			return os.Mkdir(filepath.Join(partial, name), 0o700)
-		case entry.IsDir():
-			return fs.SkipDir
-		case !wanted:
-			return nil
-		}
+	names, _ := fs.Glob(os.DirFS(dir), "keys/*") // a folder that cannot be read gives none
+	if len(names) == 0 {
+		return fmt.Errorf("no key can be read in %s", dir)
+	}
+	for _, name := range append(names, config.FileName) {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
+		if err == nil {
+			err = durable.Create(filepath.Join(partial, name), content)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a key that was just recovered has no settings
 			return err
 		}
-		return renameio.WriteFile(filepath.Join(partial, name), content, 0o600)
-	})
-	if err != nil {
-		return err
 	}
 	if err := book.Backup(ctx, filepath.Join(partial, ledger.FileName)); err != nil {
 		return err
 	}
-	return os.Rename(partial, to)
+	if err := durable.SyncDir(partial); err != nil {
+		return err
+	}
+	if err := os.Rename(partial, to); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(to))
 }

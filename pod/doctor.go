@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -131,7 +130,7 @@ func (p *Pod) examineRelays(ctx context.Context) (findings []Finding) {
 func (p *Pod) examineAgents(ctx context.Context) (findings []Finding) {
 	settings := p.Config()
 	for _, service := range settings.Services {
-		built, err := p.buildService(settings, service)
+		built, err := settings.Build(service, p.Dir)
 		if err == nil {
 			err = built.CheckAgent(ctx)
 		}
@@ -156,7 +155,7 @@ func (p *Pod) examineReachability(ctx context.Context) []Finding {
 			"start the pod with `souk-pod run`, and check selling.public_url, the firewall and any tunnel"}}
 	}
 	public, _ := url.Parse(address)
-	if ip, _ := netip.ParseAddr(public.Hostname()); config.IsLoopback(net.JoinHostPort(public.Hostname(), "0")) || ip.IsPrivate() {
+	if ip, _ := netip.ParseAddr(public.Hostname()); config.IsLoopbackHost(public.Hostname()) || ip.IsPrivate() {
 		return []Finding{{"address", Warning, address + " answers, but only buyers who allow private addresses will use it",
 			"to sell to anyone, set selling.listen and selling.public_url in " + config.FileName}}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/souk-market/souk/internal/bell"
 )
 
 const (
@@ -36,16 +38,13 @@ func (p *Pod) Network() (string, error) {
 }
 
 func (p *Pod) watchNode(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		pause := pollHealthy
 		if _, err := p.Network(); err != nil {
 			pause = pollUnhealthy
 		}
-		select {
-		case <-time.After(pause):
+		if bell.Sleep(ctx, pause) {
 			p.pollNode(ctx)
-		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/internal/netguard"
 	"github.com/souk-market/souk/pod/buyer"
 	"github.com/souk-market/souk/pod/config"
@@ -63,7 +64,7 @@ type Pod struct {
 	log      *slog.Logger
 	findings []Finding
 	node     nodeWatch
-	changed  chan struct{} // the listings need announcing
+	changed  bell.Bell // the listings need announcing
 
 	mu     sync.Mutex
 	config config.Config
@@ -82,7 +83,7 @@ func Open(ctx context.Context, options Options) (_ *Pod, err error) {
 	}
 	p := &Pod{
 		Dir: options.Dir, Vault: options.Vault, Node: options.Node, config: options.Config,
-		log: options.Logger, findings: options.Findings, changed: make(chan struct{}, 1),
+		log: options.Logger, findings: options.Findings, changed: bell.New(),
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	defer func() {
@@ -143,7 +144,7 @@ func (p *Pod) logMove(j job.Job) {
 }
 
 func (p *Pod) startSeller(ctx context.Context) error {
-	services, err := p.buildServices(p.config)
+	services, err := p.config.BuildServices(p.Dir)
 	if err != nil {
 		return err
 	}
@@ -188,15 +189,11 @@ func (p *Pod) runSchedules(ctx context.Context) {
 }
 
 func (p *Pod) prune(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		if err := p.Ledger.Prune(ctx, p.Config().KeepResults.Duration); err != nil && !errors.Is(err, context.Canceled) {
 			p.log.Warn("old results could not be removed", "error", err)
 		}
-		select {
-		case <-time.After(10 * time.Minute):
-		case <-ctx.Done():
-			return
-		}
+		bell.Sleep(ctx, 10*time.Minute)
 	}
 }
 

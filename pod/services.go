@@ -2,14 +2,9 @@ package pod
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/souk-market/souk/pod/config"
-	"github.com/souk-market/souk/pod/seller"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -52,7 +47,7 @@ func (p *Pod) Edit(change func(*config.Config) error) error {
 func (p *Pod) apply(saved config.Config, commit func() error) error {
 	next := p.config
 	next.Name, next.About, next.Instructions, next.Services = saved.Name, saved.About, saved.Instructions, saved.Services
-	services, err := p.buildServices(next)
+	services, err := next.BuildServices(p.Dir)
 	if err == nil && len(services) > 0 {
 		err = p.listenForJobs()
 	}
@@ -64,45 +59,18 @@ func (p *Pod) apply(saved config.Config, commit func() error) error {
 	}
 	p.config = next
 	p.Seller.SetServices(services)
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
+	p.changed.Ring()
 	return nil
-}
-
-func (p *Pod) buildServices(settings config.Config) (services []*seller.Service, err error) {
-	for _, service := range settings.Services {
-		built, err := p.buildService(settings, service)
-		if err != nil {
-			return nil, fmt.Errorf("service %q: %w", service.ID, err)
-		}
-		services = append(services, built)
-	}
-	return services, nil
-}
-
-func (p *Pod) buildService(settings config.Config, service config.Service) (*seller.Service, error) {
-	hidden := slices.Concat([]string{p.Dir}, settings.Selling.Hide)
-	if home, err := os.UserHomeDir(); err == nil {
-		hidden = append(hidden, filepath.Join(home, ".lnd"))
-	}
-	return service.Build(settings.Instructions, hidden)
 }
 
 // keepAnnounced renews the listings, so that they go stale only when the pod is gone.
 func (p *Pod) keepAnnounced(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		settings, pause := p.Config(), protocol.RepublishEvery
 		if _, err := p.Nostr.Announce(ctx, settings.Profile(), settings.Listings()); err != nil && ctx.Err() == nil {
 			p.log.Error("the listings could not be published", "error", err)
 			pause = time.Minute
 		}
-		select {
-		case <-time.After(pause):
-		case <-p.changed:
-		case <-ctx.Done():
-			return
-		}
+		p.changed.Wait(ctx, pause)
 	}
 }

@@ -16,12 +16,6 @@ func main() {
 		Long:  "Measure Souk and check its answers. Load goes to loopback only, and stops by itself.",
 	}
 	cli.AddJSONFlag(root)
-	root.AddCommand(gateCommand())
-	root.AddCommand(apiCommand())
-	root.AddCommand(paymentsCommand())
-	root.AddCommand(relayCommand())
-	root.AddCommand(rankingCommand())
-	root.AddCommand(clusterCommand())
-	root.AddCommand(soakCommand())
+	root.AddCommand(gateCommand(), apiCommand(), paymentsCommand(), relayCommand(), rankingCommand(), clusterCommand(), soakCommand())
 	os.Exit(cli.Run(root))
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/souk-market/souk/pod/ledger"
 )
 
+type runner = func(*cobra.Command, []string) error
+
 func defaultDir() string {
 	home, _ := os.UserHomeDir()
 	return cmp.Or(os.Getenv("SOUK_POD_DIR"), filepath.Join(home, ".souk-pod"))
@@ -66,10 +68,28 @@ func ownerVault(command *cobra.Command) (*keys.Vault, error) {
 	return keys.Open(podDir(command), passphrase)
 }
 
-// openLedger works whether or not the pod runs, and whatever state its settings are in.
-func openLedger(command *cobra.Command) (*ledger.Ledger, error) {
-	if _, err := keys.PubKey(podDir(command)); err != nil {
-		return nil, err
+// withVault runs a command that takes the passphrase.
+func withVault(action func(*cobra.Command, *keys.Vault, []string) error) runner {
+	return func(command *cobra.Command, args []string) error {
+		vault, err := ownerVault(command)
+		if err != nil {
+			return err
+		}
+		return action(command, vault, args)
 	}
-	return ledger.Open(filepath.Join(podDir(command), ledger.FileName), ledger.Options{})
+}
+
+// withLedger runs a command that works whether or not the pod runs, and whatever state its settings are in.
+func withLedger(action func(*cobra.Command, *ledger.Ledger, []string) error) runner {
+	return func(command *cobra.Command, args []string) error {
+		if _, err := keys.PubKey(podDir(command)); err != nil {
+			return err
+		}
+		book, err := ledger.Open(filepath.Join(podDir(command), ledger.FileName), ledger.Options{})
+		if err != nil {
+			return err
+		}
+		defer book.Close()
+		return action(command, book, args)
+	}
 }

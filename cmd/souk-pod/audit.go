@@ -20,12 +20,7 @@ func ledgerShowCommand() *cobra.Command {
 		Short:   "Show everything that was recorded of a job",
 		Example: "  souk-pod ledger show 5f0c…",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			book, err := openLedger(command)
-			if err != nil {
-				return err
-			}
-			defer book.Close()
+		RunE: withLedger(func(command *cobra.Command, book *ledger.Ledger, args []string) error {
 			entry, err := book.Entry(command.Context(), args[0])
 			if err != nil {
 				return err
@@ -37,7 +32,7 @@ func ledgerShowCommand() *cobra.Command {
 				}
 				cli.Table(out, rows)
 			})
-		},
+		}),
 	}
 }
 
@@ -47,7 +42,7 @@ func ledgerVerifyCommand() *cobra.Command {
 		Short:   "Check the hash chain, and compare every job with lnd",
 		Example: "  souk-pod ledger verify",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: withLedger(func(command *cobra.Command, book *ledger.Ledger, _ []string) error {
 			vault, err := ownerVault(command)
 			if err != nil {
 				return err
@@ -57,18 +52,13 @@ func ledgerVerifyCommand() *cobra.Command {
 				return err
 			}
 			defer node.Close()
-			book, err := openLedger(command)
-			if err != nil {
-				return err
-			}
-			defer book.Close()
 			bar := cli.Progress(command, "comparing jobs with lnd", -1)
 			audit, err := book.Verify(command.Context(), node, func(jobs int64) { _ = bar.Set64(jobs) })
 			if err := errors.Join(err, bar.Finish()); err != nil {
 				return err
 			}
 			return printAudit(command, audit)
-		},
+		}),
 	}
 }
 
@@ -93,16 +83,11 @@ func backupCommand() *cobra.Command {
 place of the pod's, or name it with --dir. lnd needs a backup of its own.`,
 		Example: "  souk-pod backup /mnt/safe/pod-2027-01-31",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			book, err := openLedger(command)
-			if err != nil {
-				return err
-			}
-			defer book.Close()
+		RunE: withLedger(func(command *cobra.Command, book *ledger.Ledger, args []string) error {
 			if err := pod.Backup(command.Context(), book, podDir(command), args[0]); err != nil {
 				return err
 			}
 			return cli.Print(command, map[string]string{"backup": args[0]}, func(out io.Writer) { fmt.Fprintln(out, "Backed up to", args[0]) })
-		},
+		}),
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/pod/keys"
+	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/pod/policy"
 	"github.com/souk-market/souk/pod/policy/rules"
 	"github.com/souk-market/souk/pod/schedule"
@@ -29,23 +30,18 @@ type controls struct {
 type controlAction func(ctx context.Context, c *controls, args []string) error
 
 // looking runs an action that shows something or only makes the pod stricter.
-func looking(action controlAction) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		book, err := openLedger(command)
-		if err != nil {
-			return err
-		}
-		defer book.Close()
+func looking(action controlAction) runner {
+	return withLedger(func(command *cobra.Command, book *ledger.Ledger, args []string) error {
 		gate, err := policy.Open(command.Context(), book, policy.Options{})
 		if err != nil {
 			return err
 		}
 		return action(command.Context(), &controls{Gate: gate, schedules: schedule.New(book, nil), command: command}, args)
-	}
+	})
 }
 
 // asOwner runs an action that takes the passphrase.
-func asOwner(action controlAction) func(*cobra.Command, []string) error {
+func asOwner(action controlAction) runner {
 	return looking(func(ctx context.Context, c *controls, args []string) (err error) {
 		if c.vault, err = ownerVault(c.command); err != nil {
 			return err

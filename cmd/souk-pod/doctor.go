@@ -11,6 +11,7 @@ import (
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/pod"
 	"github.com/souk-market/souk/pod/daemon"
+	"github.com/souk-market/souk/pod/keys"
 	"github.com/souk-market/souk/relay/client"
 )
 
@@ -22,11 +23,7 @@ func doctorCommand() *cobra.Command {
 		Long:    "Examine the ledger, the node and its liquidity, the macaroon, the relays, the agents and the pod's address.",
 		Example: "  souk-pod doctor",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			vault, err := ownerVault(command)
-			if err != nil {
-				return err
-			}
+		RunE: withVault(func(command *cobra.Command, vault *keys.Vault, _ []string) error {
 			p, closeAll, err := daemon.Open(command.Context(), pod.Options{Dir: podDir(command), Vault: vault})
 			if err != nil {
 				return err
@@ -44,7 +41,7 @@ func doctorCommand() *cobra.Command {
 				return nil
 			}
 			return printFindings(command, p.Doctor(command.Context()))
-		},
+		}),
 	}
 	command.Flags().StringVar(&trust, "trust-new-key", "", "believe the ranks of a relay whose key has changed")
 	return command

@@ -19,30 +19,26 @@ func keysCommand() *cobra.Command {
 		Example: "  souk-pod keys backup\n  souk-pod keys rotate-token",
 	}
 	// Each prints one value on standard output, and any advice on standard error.
-	withVault := func(name, short, field string, action func(*keys.Vault) (string, error)) *cobra.Command {
+	printing := func(name, short, field string, action func(*keys.Vault) (string, error)) *cobra.Command {
 		return &cobra.Command{
 			Use: name, Short: short, Example: "  souk-pod keys " + name, Args: cobra.NoArgs,
-			RunE: func(command *cobra.Command, _ []string) error {
-				vault, err := ownerVault(command)
-				if err != nil {
-					return err
-				}
+			RunE: withVault(func(command *cobra.Command, vault *keys.Vault, _ []string) error {
 				value, err := action(vault)
 				return printValue(command, field, value, err)
-			},
+			}),
 		}
 	}
 	command.AddCommand(
-		withVault("token", "Print the agent's token", "token", func(v *keys.Vault) (string, error) { return v.AgentToken(), nil }),
-		withVault("rotate-token", "Revoke the agent's token, and print a new one", "token", (*keys.Vault).RotateAgentToken),
-		withVault("passphrase", "Change the passphrase", "outcome", func(v *keys.Vault) (string, error) {
+		printing("token", "Print the agent's token", "token", func(v *keys.Vault) (string, error) { return v.AgentToken(), nil }),
+		printing("rotate-token", "Revoke the agent's token, and print a new one", "token", (*keys.Vault).RotateAgentToken),
+		printing("passphrase", "Change the passphrase", "outcome", func(v *keys.Vault) (string, error) {
 			passphrase, err := keys.AskNewPassphrase()
 			if err == nil {
 				err = v.SetPassphrase(passphrase)
 			}
 			return "The passphrase is changed.", err
 		}),
-		withVault("export", "Print the secret key as an nsec", "nsec", func(v *keys.Vault) (string, error) { return v.Nsec(), nil }),
+		printing("export", "Print the secret key as an nsec", "nsec", func(v *keys.Vault) (string, error) { return v.Nsec(), nil }),
 		keysBackupCommand(), keysRecoverCommand(), keysUnlockCommand())
 	return command
 }
@@ -60,18 +56,14 @@ func keysBackupCommand() *cobra.Command {
 		Short:   "Print five shares, of which any three recover the key",
 		Example: "  souk-pod keys backup",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			vault, err := ownerVault(command)
-			if err != nil {
-				return err
-			}
+		RunE: withVault(func(command *cobra.Command, vault *keys.Vault, _ []string) error {
 			shares, err := vault.Shares()
 			if err != nil {
 				return err
 			}
 			command.PrintErrln("Keep each share in a different place. Any three give the key, without the passphrase; two give nothing.")
 			return cli.Print(command, map[string][]string{"shares": shares}, func(out io.Writer) { fmt.Fprintln(out, strings.Join(shares, "\n")) })
-		},
+		}),
 	}
 }
 
@@ -117,11 +109,7 @@ key, which opens this folder but cannot approve or change anything.
   souk-pod keys unlock systemd | sudo systemd-creds encrypt - /etc/credstore.encrypted/` + keys.CredentialName,
 		ValidArgs: []string{string(keys.Keyring), string(keys.Systemd), "prompt"},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
-		RunE: func(command *cobra.Command, args []string) error {
-			vault, err := ownerVault(command)
-			if err != nil {
-				return err
-			}
+		RunE: withVault(func(command *cobra.Command, vault *keys.Vault, args []string) error {
 			switch keeper := keys.Keeper(args[0]); keeper {
 			case keys.Systemd:
 				unlockKey, err := vault.NewUnlockKey(keeper)
@@ -132,6 +120,6 @@ key, which opens this folder but cannot approve or change anything.
 			default:
 				return printValue(command, "outcome", "The pod will ask for its passphrase.", vault.RevokeUnlockKeys())
 			}
-		},
+		}),
 	}
 }

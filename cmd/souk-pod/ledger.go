@@ -15,6 +15,7 @@ import (
 	"github.com/souk-market/souk/internal/cli"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
+	"github.com/souk-market/souk/pod/policy/rules"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -34,16 +35,11 @@ func ledgerCommand() *cobra.Command {
 		Example: `  souk-pod ledger --status pending
   souk-pod ledger --direction incoming --since 2027-01-01 --csv > sales.csv`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: withLedger(func(command *cobra.Command, book *ledger.Ledger, _ []string) error {
 			filter, err := typed.parse()
 			if err != nil {
 				return cli.WithExitCode(cli.ExitUsage, err)
 			}
-			book, err := openLedger(command)
-			if err != nil {
-				return err
-			}
-			defer book.Close()
 			write := writeTable
 			if asCSV {
 				write = ledger.WriteCSV
@@ -54,7 +50,7 @@ func ledgerCommand() *cobra.Command {
 			}
 			out := bufio.NewWriter(command.OutOrStdout())
 			return errors.Join(write(out, firstOf(book.All(command.Context(), filter), limit), book.Now()), out.Flush())
-		},
+		}),
 	}
 	flags := command.Flags()
 	flags.StringVar(&typed.direction, "direction", "", "outgoing (purchases) or incoming (sales)")
@@ -63,7 +59,7 @@ func ledgerCommand() *cobra.Command {
 		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
 	flags.StringVar(&typed.counterparty, "counterparty", "", "a key, in hex or as an npub")
-	flags.StringVar(&typed.since, "since", "", "from this day (2027-01-31) or moment (RFC 3339)")
+	flags.StringVar(&typed.since, "since", "", "from this day (2027-01-31) or moment (\"2027-01-31 18:00\", or RFC 3339)")
 	flags.StringVar(&typed.until, "until", "", "before this day or moment")
 	flags.IntVar(&limit, "limit", 0, "the most to list (default: 50, or all when exporting)")
 	flags.BoolVar(&asCSV, "csv", false, "export for a spreadsheet")
@@ -84,23 +80,11 @@ func (typed ledgerFlags) parse() (filter ledger.Filter, err error) {
 			return filter, err
 		}
 	}
-	if filter.Since, err = parseMoment(typed.since); err != nil {
+	if filter.Since, err = rules.ParseMoment(typed.since, time.Local); err != nil {
 		return filter, err
 	}
-	filter.Until, err = parseMoment(typed.until)
+	filter.Until, err = rules.ParseMoment(typed.until, time.Local)
 	return filter, err
-}
-
-func parseMoment(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return moment, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is neither a day (2027-01-31) nor a moment (2027-01-31T09:00:00Z)", text)
 }
 
 // firstOf yields at most limit jobs, or all if limit is not positive.
@@ -138,9 +122,6 @@ func writeTable(out io.Writer, jobs iter.Seq2[job.Job, error], now time.Time) er
 			j.Amount.String(), j.Fee.String(), fmt.Sprintf("%.40s", service), with, note,
 		})
 	}
-	if len(rows) == 1 {
-		rows = [][]string{{"No jobs."}}
-	}
-	cli.Table(out, rows)
+	tableOr(out, rows, "No jobs.")
 	return nil
 }

@@ -13,19 +13,26 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// ReadText returns a file as an editor shows it, whatever its byte order mark and line ends.
+func ReadText(path string) (string, error) {
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
+}
+
 // Load reads the file over the defaults already in config. Errors name the file, line and key.
 func Load(path string, config any) error {
-	saved, err := os.ReadFile(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	// The decoder would keep a CR in a string of several lines, such as a script.
-	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
-	err = toml.NewDecoder(strings.NewReader(lines)).DisallowUnknownFields().Decode(config)
+	err = toml.NewDecoder(strings.NewReader(text)).DisallowUnknownFields().Decode(config)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &unknown.Errors[0]
 		line, _ := first.Position()

@@ -8,18 +8,17 @@ package agent
 import (
 	"context"
 	"fmt"
+
+	"github.com/souk-market/souk/pod/job"
 )
 
-// MaxOutput is the size of the largest result.
-const MaxOutput = 4 << 20
-
 // ErrOutputTooLarge fails a job whose result would be cut short.
-var ErrOutputTooLarge = fmt.Errorf("the agent's output is larger than %d MiB", MaxOutput>>20)
+var ErrOutputTooLarge = fmt.Errorf("the agent's output is larger than %d MiB", job.MaxResult>>20)
 
 // Agent does the work of a service.
 type Agent interface {
 	// Run does one job, and stops when ctx ends. An error means that the job failed.
-	Run(ctx context.Context, job Job) (Result, error)
+	Run(ctx context.Context, work Job) (Result, error)
 	// Check cheaply reports whether the agent could take a job now.
 	Check(ctx context.Context) error
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/souk-market/souk/pod/agent/sandbox"
+	"github.com/souk-market/souk/pod/job"
 )
 
 // Confinement says what a command may reach besides the system's programs and
@@ -76,17 +77,17 @@ func environment(wanted []string) (env []string) {
 	return env
 }
 
-func (a *commandAgent) Run(ctx context.Context, job Job) (Result, error) {
+func (a *commandAgent) Run(ctx context.Context, work Job) (Result, error) {
 	plan := a.plan
 	plan.Env = append([]string{
-		"SOUK_JOB=" + job.ID, "SOUK_SERVICE=" + job.Service, "SOUK_BUYER=" + job.Buyer,
-		"SOUK_INSTRUCTIONS=" + job.Instructions, "SOUK_CONTENT_TYPE=" + job.ContentType,
+		"SOUK_JOB=" + work.ID, "SOUK_SERVICE=" + work.Service, "SOUK_BUYER=" + work.Buyer,
+		"SOUK_INSTRUCTIONS=" + work.Instructions, "SOUK_CONTENT_TYPE=" + work.ContentType,
 	}, plan.Env...)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	output := resultBuffer{stop: stop}
 	var complaint lastWords
-	err := sandbox.Run(ctx, plan, bytes.NewReader(job.Input), &output, &complaint)
+	err := sandbox.Run(ctx, plan, bytes.NewReader(work.Input), &output, &complaint)
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return Result{}, fmt.Errorf("the agent failed: %w: %q", err, bytes.TrimSpace(complaint))
 	}
@@ -107,7 +108,7 @@ type resultBuffer struct {
 }
 
 func (b *resultBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > MaxOutput {
+	if len(b.data)+len(p) > job.MaxResult {
 		b.stop(ErrOutputTooLarge)
 	} else {
 		b.data = append(b.data, p...)

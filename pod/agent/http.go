@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/souk-market/souk/pod/job"
 )
 
 type httpAgent struct {
@@ -35,14 +37,14 @@ func HTTP(rawURL string) (Agent, error) {
 	}, nil
 }
 
-func (a *httpAgent) Run(ctx context.Context, job Job) (Result, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url, bytes.NewReader(job.Input))
+func (a *httpAgent) Run(ctx context.Context, work Job) (Result, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url, bytes.NewReader(work.Input))
 	if err != nil {
 		return Result{}, err
 	}
-	request.Header.Set("Content-Type", cmp.Or(job.ContentType, "application/octet-stream"))
+	request.Header.Set("Content-Type", cmp.Or(work.ContentType, "application/octet-stream"))
 	for name, value := range map[string]string{
-		"Souk-Job": job.ID, "Souk-Service": job.Service, "Souk-Buyer": job.Buyer, "Souk-Instructions": job.Instructions,
+		"Souk-Job": work.ID, "Souk-Service": work.Service, "Souk-Buyer": work.Buyer, "Souk-Instructions": work.Instructions,
 	} {
 		if value != "" {
 			request.Header.Set(name, url.PathEscape(value))
@@ -62,11 +64,11 @@ func (a *httpAgent) Run(ctx context.Context, job Job) (Result, error) {
 		complaint, _ := io.ReadAll(io.LimitReader(response.Body, maxComplaint))
 		return Result{}, fmt.Errorf("the agent answered %d: %q", response.StatusCode, bytes.TrimSpace(complaint))
 	}
-	output, err := io.ReadAll(io.LimitReader(response.Body, MaxOutput+1))
+	output, err := io.ReadAll(io.LimitReader(response.Body, job.MaxResult+1))
 	if err != nil {
 		return Result{}, fmt.Errorf("read the agent's answer: %w", err)
 	}
-	if len(output) > MaxOutput {
+	if len(output) > job.MaxResult {
 		return Result{}, ErrOutputTooLarge
 	}
 	return newResult(response.Header.Get("Content-Type"), output), nil

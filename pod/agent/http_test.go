@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/pod/agent"
+	"github.com/souk-market/souk/pod/job"
 )
 
 func httpAgent(t *testing.T, handler http.HandlerFunc) (agent.Agent, *httptest.Server) {
@@ -61,7 +62,7 @@ func TestHTTPAgentFailsOnceAndIsNotAskedAgain(t *testing.T) {
 		"call the agent": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"unexpected EOF": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") },
 		"larger than 4 MiB": func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.WriteString(w, strings.Repeat("x", agent.MaxOutput+1))
+			_, _ = io.WriteString(w, strings.Repeat("x", job.MaxResult+1))
 		},
 	} {
 		var calls atomic.Int32

@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -65,7 +65,7 @@ func Register(routes *http.ServeMux, p *pod.Pod, log *slog.Logger) {
 func LocalOnly(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !config.IsLoopback(r.Host) && !config.IsLoopback(net.JoinHostPort(strings.Trim(r.Host, "[]"), "80")) {
+		if !config.IsLoopbackHost((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "the pod answers only to a loopback address or localhost", http.StatusMisdirectedRequest)
 			return
 		}
@@ -75,6 +75,13 @@ func LocalOnly(next http.Handler) http.Handler {
 
 // body wraps a request's or a reply's JSON for huma.
 type body[T any] struct{ Body T }
+
+// none is the input of a call that takes nothing.
+type none = struct{}
+
+func operation(method, path, id, summary string) huma.Operation {
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary}
+}
 
 // route adds an operation whose reply is JSON. It is the only way to add one, so none goes unguarded.
 func route[In, Out any](s *server, role string, operation huma.Operation, handle func(context.Context, *In) (Out, error)) {

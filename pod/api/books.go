@@ -29,29 +29,24 @@ type LedgerPage struct {
 }
 
 func (s *server) registerBooks() {
-	route(s, forOwner, huma.Operation{
-		OperationID: "list_ledger", Method: http.MethodGet, Path: "/v1/ledger", Summary: "List purchases and sales",
-	}, s.listLedger)
-	route(s, forOwner, huma.Operation{
-		OperationID: "get_ledger_entry", Method: http.MethodGet, Path: "/v1/ledger/{job_id}", Summary: "Get a job's timeline",
-	}, func(ctx context.Context, in *JobPath) (ledger.Entry, error) { return s.pod.Ledger.Entry(ctx, in.JobID) })
-	route(s, forOwner, huma.Operation{
-		OperationID: "cancel_sale", Method: http.MethodPost, Path: "/v1/sales/{job_id}/cancel", Summary: "Stop a sale and give its payment back",
-	}, func(ctx context.Context, in *JobPath) (ledger.Entry, error) {
-		if err := s.pod.Seller.Cancel(ctx, in.JobID); err != nil {
-			return ledger.Entry{}, err
-		}
-		return s.pod.Ledger.Entry(ctx, in.JobID)
-	})
+	route(s, forOwner, operation(http.MethodGet, "/v1/ledger", "list_ledger", "List purchases and sales"), s.listLedger)
+	route(s, forOwner, operation(http.MethodGet, "/v1/ledger/{job_id}", "get_ledger_entry", "Get a job's timeline"),
+		func(ctx context.Context, in *JobPath) (ledger.Entry, error) { return s.pod.Ledger.Entry(ctx, in.JobID) })
+	route(s, forOwner, operation(http.MethodPost, "/v1/sales/{job_id}/cancel", "cancel_sale", "Stop a sale and give its payment back"),
+		func(ctx context.Context, in *JobPath) (ledger.Entry, error) {
+			if err := s.pod.Seller.Cancel(ctx, in.JobID); err != nil {
+				return ledger.Entry{}, err
+			}
+			return s.pod.Ledger.Entry(ctx, in.JobID)
+		})
 	route(s, forOwner, huma.Operation{
 		OperationID: "list_unpublished_reviews", Method: http.MethodGet, Path: "/v1/reviews/unpublished", Summary: "List the latest reviews that were held back",
 		Description: "The owner publishes one by reviewing its job.",
-	}, func(ctx context.Context, _ *struct{}) ([]ledger.Review, error) {
+	}, func(ctx context.Context, _ *none) ([]ledger.Review, error) {
 		return ledger.Read(ctx, s.pod.Ledger, func(tx *ledger.Tx) ([]ledger.Review, error) { return tx.UnpublishedReviews(100) })
 	})
-	route(s, forOwner, huma.Operation{
-		OperationID: "doctor", Method: http.MethodGet, Path: "/v1/doctor", Summary: "Examine every part of the pod",
-	}, func(ctx context.Context, _ *struct{}) ([]pod.Finding, error) { return s.pod.Doctor(ctx), nil })
+	route(s, forOwner, operation(http.MethodGet, "/v1/doctor", "doctor", "Examine every part of the pod"),
+		func(ctx context.Context, _ *none) ([]pod.Finding, error) { return s.pod.Doctor(ctx), nil })
 }
 
 func (s *server) listLedger(ctx context.Context, in *ledgerInput) (LedgerPage, error) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/souk-market/souk/pod/buyer"
 	"github.com/souk-market/souk/pod/client"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/policy"
@@ -64,12 +63,6 @@ func (r *Remark) reason() string {
 type rejectInput struct {
 	JobPath
 	Body *Remark
-}
-
-type none = struct{}
-
-func operation(method, path, id, summary string) huma.Operation {
-	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary}
 }
 
 // steer adds a route that changes the gate, and answers with where the gate then stands.
@@ -145,12 +138,9 @@ func (s *server) jobAfter(ctx context.Context, id string, err error) (client.Job
 }
 
 func (s *server) check(ctx context.Context, in *body[Question]) (answer Answer, err error) {
-	order := buyer.Order{Origin: in.Body.Origin, Target: in.Body.Address}
-	if order.Input, err = payloadOf(in.Body.Order); err != nil {
+	order, err := orderOf(in.Body.Origin, in.Body.Order)
+	if err != nil {
 		return answer, err
-	}
-	if limit := in.Body.MaxPriceSats; limit != nil {
-		order.MaxPrice = protocol.Msat(*limit) * protocol.Sat
 	}
 	if answer.Intent, err = s.pod.Buyer.Intend(ctx, order); err != nil {
 		return answer, err

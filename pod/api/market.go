@@ -20,10 +20,7 @@ import (
 	"github.com/souk-market/souk/protocol"
 )
 
-const (
-	defaultWait  = 45 * time.Second
-	maxOrderSize = client.MaxOrderSize
-)
+const defaultWait = 45 * time.Second
 
 // JobPath names a job in a route. huma reads an embedded type only if it is exported.
 type JobPath struct {
@@ -46,26 +43,20 @@ type reviewInput struct {
 }
 
 func (s *server) registerMarket() {
-	route(s, forAgent, huma.Operation{
-		OperationID: "find_services", Method: http.MethodGet, Path: "/v1/services", Summary: "Find services, best first",
-	}, s.find)
+	route(s, forAgent, operation(http.MethodGet, "/v1/services", "find_services", "Find services, best first"), s.find)
 	route(s, forAgent, huma.Operation{
 		OperationID: "buy", Method: http.MethodPost, Path: "/v1/jobs", Summary: "Buy one job, paying only if it succeeds",
-		Description: "Returns when the job ends or the wait is over, and at once if the owner's gate holds it back.", MaxBodyBytes: maxOrderSize,
+		Description: "Returns when the job ends or the wait is over, and at once if the owner's gate holds it back.", MaxBodyBytes: client.MaxOrderSize,
 	}, s.buy)
-	route(s, forAgent, huma.Operation{
-		OperationID: "get_job", Method: http.MethodGet, Path: "/v1/jobs/{job_id}", Summary: "Get a purchase and its result",
-	}, func(ctx context.Context, in *jobInput) (client.Job, error) {
-		return s.awaitJob(ctx, in.JobID, time.Duration(in.WaitSeconds)*time.Second)
-	})
-	route(s, forAgent, huma.Operation{
-		OperationID: "review", Method: http.MethodPost, Path: "/v1/jobs/{job_id}/review", Summary: "Rate a job that was paid for",
-	}, s.review)
-	route(s, forAgent, huma.Operation{
-		OperationID: "get_instructions", Method: http.MethodGet, Path: "/v1/instructions", Summary: "Get the owner's instructions",
-	}, func(context.Context, *struct{}) (client.Brief, error) {
-		return client.Brief{Instructions: s.pod.Config().Instructions}, nil
-	})
+	route(s, forAgent, operation(http.MethodGet, "/v1/jobs/{job_id}", "get_job", "Get a purchase and its result"),
+		func(ctx context.Context, in *jobInput) (client.Job, error) {
+			return s.awaitJob(ctx, in.JobID, time.Duration(in.WaitSeconds)*time.Second)
+		})
+	route(s, forAgent, operation(http.MethodPost, "/v1/jobs/{job_id}/review", "review", "Rate a job that was paid for"), s.review)
+	route(s, forAgent, operation(http.MethodGet, "/v1/instructions", "get_instructions", "Get the owner's instructions"),
+		func(context.Context, *none) (client.Brief, error) {
+			return client.Brief{Instructions: s.pod.Config().Instructions}, nil
+		})
 }
 
 func (s *server) find(ctx context.Context, search *client.Search) (client.Services, error) {
@@ -84,17 +75,14 @@ func (s *server) find(ctx context.Context, search *client.Search) (client.Servic
 }
 
 func (s *server) buy(ctx context.Context, in *buyInput) (client.Job, error) {
-	order := buyer.Order{Origin: caller(ctx), Key: cmp.Or(in.Body.IdempotencyKey, in.IdempotencyKey), Target: in.Body.Address}
-	var err error
-	if order.Input, err = payloadOf(in.Body); err != nil {
+	if limit := in.Body.MaxPriceSats; limit != nil && *limit == 0 {
+		return client.Job{}, huma.Error400BadRequest("max_price_sats is 0, and every job has a price; leave it out to accept the listed one")
+	}
+	order, err := orderOf(caller(ctx), in.Body)
+	if err != nil {
 		return client.Job{}, err
 	}
-	if limit := in.Body.MaxPriceSats; limit != nil {
-		if *limit == 0 {
-			return client.Job{}, huma.Error400BadRequest("max_price_sats is 0, and every job has a price; leave it out to accept the listed one")
-		}
-		order.MaxPrice = protocol.Msat(*limit) * protocol.Sat
-	}
+	order.Key = cmp.Or(order.Key, in.IdempotencyKey)
 	j, err := s.pod.Buyer.Buy(ctx, order)
 	if err != nil {
 		return client.Job{}, err
@@ -106,6 +94,15 @@ func (s *server) buy(ctx context.Context, in *buyInput) (client.Job, error) {
 		wait = time.Duration(*in.Body.WaitSeconds) * time.Second
 	}
 	return s.awaitJob(ctx, j.ID, wait)
+}
+
+func orderOf(origin string, asked client.Order) (order buyer.Order, err error) {
+	order = buyer.Order{Origin: origin, Key: asked.IdempotencyKey, Target: asked.Address}
+	if limit := asked.MaxPriceSats; limit != nil {
+		order.MaxPrice = protocol.Msat(*limit) * protocol.Sat
+	}
+	order.Input, err = payloadOf(asked)
+	return order, err
 }
 
 func payloadOf(order client.Order) (job.Payload, error) {

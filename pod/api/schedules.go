@@ -34,7 +34,7 @@ func (s *server) registerSchedules() {
 		func(ctx context.Context, _ *none) ([]schedule.Status, error) { return schedules.List(ctx) })
 
 	add := operation(http.MethodPost, "/v1/schedules", "add_schedule", "Add a schedule")
-	add.MaxBodyBytes = maxOrderSize
+	add.MaxBodyBytes = client.MaxOrderSize
 	route(s, forOwner, add, func(ctx context.Context, in *body[NewSchedule]) (schedule.Status, error) {
 		input, err := payloadOf(client.Order{Input: in.Body.Input, InputBase64: in.Body.InputBase64, ContentType: in.Body.ContentType})
 		if err != nil {

@@ -47,8 +47,13 @@ func (c *Config) Check() error {
 // IsLoopback reports whether a host and port can be reached only from this machine.
 func IsLoopback(address string) bool {
 	host, _, err := net.SplitHostPort(address)
+	return err == nil && IsLoopbackHost(host)
+}
+
+// IsLoopbackHost is IsLoopback for a host alone.
+func IsLoopbackHost(host string) bool {
 	ip, _ := netip.ParseAddr(host)
-	return err == nil && (strings.EqualFold(host, "localhost") || ip.IsLoopback())
+	return strings.EqualFold(host, "localhost") || ip.IsLoopback()
 }
 
 func checkDescription(name, about string) error {
@@ -88,7 +93,7 @@ func (c *Config) checkBuying() error {
 		if err != nil || allowed.Host == "" || allowed.RawQuery != "" || allowed.User != nil {
 			return fmt.Errorf("buying.allowed_urls: %q is not a URL without a query or a user name", entry)
 		}
-		if allowed.Scheme != "https" && (allowed.Scheme != "http" || !IsLoopback(allowed.Host)) {
+		if allowed.Scheme != "https" && (allowed.Scheme != "http" || !IsLoopbackHost(allowed.Hostname())) {
 			return fmt.Errorf("buying.allowed_urls: %q must use https, or anyone on the way could swap the invoice", entry)
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/souk-market/souk/internal/durable"
 	"github.com/souk-market/souk/internal/netguard"
 	"github.com/souk-market/souk/internal/tomlfile"
 	"github.com/souk-market/souk/pod/buyer"
@@ -119,8 +118,5 @@ func (c Config) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(filepath.Join(dir, FileName), text, 0o600)
+	return durable.Replace(filepath.Join(dir, FileName), text)
 }

@@ -67,20 +67,33 @@ func (s *Service) SetCommand(words []string) {
 	}
 }
 
-// Build makes the service's agent. A command cannot read the hidden paths.
-func (s Service) Build(instructions string, hidden []string) (*seller.Service, error) {
+// BuildServices makes the agents of the pod in dir.
+func (c Config) BuildServices(dir string) (services []*seller.Service, err error) {
+	for _, service := range c.Services {
+		built, err := c.Build(service, dir)
+		if err != nil {
+			return nil, fmt.Errorf("service %q: %w", service.ID, err)
+		}
+		services = append(services, built)
+	}
+	return services, nil
+}
+
+// Build makes one of them. A command can read neither dir nor what selling.hide names.
+func (c Config) Build(s Service, dir string) (*seller.Service, error) {
 	var worker agent.Agent
 	var err error
 	if s.URL != "" {
 		worker, err = agent.HTTP(s.URL)
 	} else {
+		hidden := slices.Concat([]string{dir}, c.Selling.Hide)
 		worker, err = agent.Command(s.Command, agent.Confinement{Hidden: hidden, Dir: s.Dir, Readable: s.Read, Writable: s.Write, Env: s.Env})
 	}
 	if err != nil {
 		return nil, err
 	}
 	return seller.NewService(s.Listing(), worker, seller.Terms{
-		Instructions: instructions, Timeout: s.Timeout.Duration, MaxJobs: int(s.MaxJobs), Repeatable: s.Repeatable,
+		Instructions: c.Instructions, Timeout: s.Timeout.Duration, MaxJobs: int(s.MaxJobs), Repeatable: s.Repeatable,
 	})
 }
 

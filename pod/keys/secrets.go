@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/souk-market/souk/internal/durable"
 )
 
 const agentTokenName = "agent-token"
@@ -19,7 +21,7 @@ const agentTokenName = "agent-token"
 var secretName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // Put stores a secret under a name of lower-case letters, digits, dots and dashes.
-func (v *Vault) Put(name string, secret []byte) error { return v.put(name, secret, replaceFile) }
+func (v *Vault) Put(name string, secret []byte) error { return v.put(name, secret, durable.Replace) }
 
 func (v *Vault) put(name string, secret []byte, write func(path string, data []byte) error) error {
 	path, err := v.secretPath(name)
@@ -76,7 +78,7 @@ func (v *Vault) RotateAgentToken() (string, error) {
 // ensureAgentToken leaves a damaged token alone: it must not lock the owner out.
 func (v *Vault) ensureAgentToken() error {
 	if _, err := v.Get(agentTokenName); errors.Is(err, ErrNoSecret) {
-		if err := v.put(agentTokenName, []byte(newAgentToken()), createFile); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := v.put(agentTokenName, []byte(newAgentToken()), durable.Create); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -97,7 +99,7 @@ func ReadAgentToken(dir string) (string, error) {
 }
 
 func (v *Vault) copyAgentToken() error {
-	return replaceFile(filepath.Join(v.dir, AgentTokenFile), []byte(v.AgentToken()+"\n"))
+	return durable.Replace(filepath.Join(v.dir, AgentTokenFile), []byte(v.AgentToken()+"\n"))
 }
 
 func newAgentToken() string { return "souk-agent-" + rand.Text() }

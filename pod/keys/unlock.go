@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/zalando/go-keyring"
+
+	"github.com/souk-market/souk/internal/durable"
 )
 
 // CredentialName is the systemd credential that holds an unlock key.
@@ -92,7 +94,7 @@ func (v *Vault) NewUnlockKey(keeper Keeper) (string, error) {
 			return "", fmt.Errorf("write to the OS keyring: %w; on a server, use `souk-pod keys unlock systemd`", err)
 		}
 	}
-	if err := replaceFile(unlockPath(v.dir, keeper), seal(sha256.Sum256([]byte(unlockKey)), []byte(v.SecretKey()))); err != nil {
+	if err := durable.Replace(unlockPath(v.dir, keeper), seal(sha256.Sum256([]byte(unlockKey)), []byte(v.SecretKey()))); err != nil {
 		return "", fmt.Errorf("save the unlock file: %w", err)
 	}
 	return unlockKey, nil

@@ -19,6 +19,8 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip19"
+
+	"github.com/souk-market/souk/internal/durable"
 )
 
 var (
@@ -58,7 +60,7 @@ func create(dir, secretKey, passphrase string) (*Vault, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := vault.writeKeyFile(passphrase, createFile); errors.Is(err, fs.ErrExist) {
+	if err := vault.writeKeyFile(passphrase, durable.Create); errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrKeyExists)
 	} else if err != nil {
 		return nil, err
@@ -145,7 +147,7 @@ func (v *Vault) Derive(purpose string) [32]byte {
 
 // SetPassphrase replaces the owner's passphrase, at once also for a running pod.
 func (v *Vault) SetPassphrase(passphrase string) error {
-	return v.writeKeyFile(passphrase, replaceFile)
+	return v.writeKeyFile(passphrase, durable.Replace)
 }
 
 // Format shows only the public key, whatever the verb.

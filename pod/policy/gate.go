@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/pod/policy/rules"
@@ -42,18 +43,18 @@ type Gate struct {
 	uptime   func() (string, time.Duration)
 	log      *slog.Logger
 	compiled atomic.Pointer[compiledRules]
-	wake     chan struct{}
+	wake     bell.Bell
 }
 
 // Open returns the gate of a ledger. A new one starts with rules.Default.
 func Open(ctx context.Context, l *ledger.Ledger, options Options) (*Gate, error) {
-	g := &Gate{ledger: l, uptime: options.Uptime, log: cmp.Or(options.Logger, slog.Default()), wake: make(chan struct{}, 1)}
+	g := &Gate{ledger: l, uptime: options.Uptime, log: cmp.Or(options.Logger, slog.Default()), wake: bell.New()}
 	if g.uptime == nil {
 		g.uptime = systemUptime
 	}
 	l.OnMove(func(j job.Job) {
 		if j.State.IsWaiting() || j.State == job.Collecting {
-			g.nudge()
+			g.wake.Ring()
 		}
 	})
 	if err := g.update(ctx, func(*moment) error { return nil }); err != nil {

@@ -76,7 +76,7 @@ func (g *Gate) view(ctx context.Context, read func(*moment) error) error {
 
 // update first springs the dead man's switch, so that nothing can paper over a missed heartbeat.
 func (g *Gate) update(ctx context.Context, change func(*moment) error) error {
-	defer g.nudge()
+	defer g.wake.Ring()
 	return g.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		m, err := g.observe(tx)
 		if err == nil && m.heartbeatMissed() {

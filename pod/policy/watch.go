@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 )
 
@@ -29,13 +30,6 @@ type Notice struct {
 	Event    string    `json:"event"` // asking, delayed, frozen or tier_proposed
 	Text     string    `json:"text"`  // holds no words of an agent's or a provider's
 	Approval *Approval `json:"approval,omitempty"`
-}
-
-func (g *Gate) nudge() {
-	select {
-	case g.wake <- struct{}{}:
-	default:
-	}
 }
 
 // Run dates payments, springs the dead man's switch and tells the owner what
@@ -67,16 +61,8 @@ func (g *Gate) Run(ctx context.Context) {
 			}
 			told = seen.notices
 		}
-		sleep(ctx, minPause, nil)
-		sleep(ctx, seen.pause, g.wake)
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration, wake <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-time.After(pause):
+		bell.Sleep(ctx, minPause)
+		g.wake.Wait(ctx, seen.pause)
 	}
 }
 

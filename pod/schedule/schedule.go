@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/protocol"
@@ -63,23 +64,16 @@ type Buy func(context.Context, Order) (job.Job, error)
 type Scheduler struct {
 	ledger *ledger.Ledger
 	log    *slog.Logger
-	wake   chan struct{}
+	wake   bell.Bell
 }
 
 // New returns a scheduler, which buys nothing until Run is called. The logger may be nil.
 func New(l *ledger.Ledger, logger *slog.Logger) *Scheduler {
-	return &Scheduler{ledger: l, log: cmp.Or(logger, slog.Default()), wake: make(chan struct{}, 1)}
-}
-
-func (s *Scheduler) nudge() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	return &Scheduler{ledger: l, log: cmp.Or(logger, slog.Default()), wake: bell.New()}
 }
 
 func (s *Scheduler) update(ctx context.Context, change func(*ledger.Tx) error) error {
-	defer s.nudge()
+	defer s.wake.Ring()
 	return s.ledger.Update(ctx, change)
 }
 

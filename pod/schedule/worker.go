@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/pod/policy/rules"
@@ -37,15 +38,11 @@ func (s *Scheduler) Run(ctx context.Context, buy Buy) {
 						s.complain(ctx, err)
 					}
 					active.Delete(id)
-					s.nudge()
+					s.wake.Ring()
 				})
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.wake:
-		case <-time.After(nap):
-		}
+		s.wake.Wait(ctx, nap)
 	}
 }
 
@@ -53,10 +50,7 @@ func (s *Scheduler) complain(ctx context.Context, err error) {
 	if ctx.Err() == nil {
 		s.log.Error("schedules are held up", "error", err)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(afterError):
-	}
+	bell.Sleep(ctx, afterError)
 }
 
 // poll queues what has come due, and returns the runs to work on and how long nothing else will happen.

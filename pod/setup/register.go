@@ -43,12 +43,8 @@ func Check(dir string, settings config.Config) error {
 	if err := settings.Check(); err != nil {
 		return err
 	}
-	for _, service := range settings.Services {
-		if _, err := service.Build(settings.Instructions, []string{dir}); err != nil {
-			return fmt.Errorf("service %q: %w", service.ID, err)
-		}
-	}
-	return nil
+	_, err := settings.BuildServices(dir)
+	return err
 }
 
 // IsRegistered reports whether dir has both a key and settings. A key recovered into an empty folder has none.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/keys"
 	"github.com/souk-market/souk/pod/setup"
@@ -138,16 +139,12 @@ func (f *FirstRun) accepts(credential string) bool {
 
 // Watch launches the pod if `souk-pod deploy` gives it a node first. It returns when there is nothing left to watch for.
 func (f *FirstRun) Watch(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Second):
-		}
+	for bell.Sleep(ctx, time.Second) {
 		if over, err := f.launchIfDeployed(); over {
 			return err
 		}
 	}
+	return nil
 }
 
 func (f *FirstRun) launchIfDeployed() (over bool, err error) {

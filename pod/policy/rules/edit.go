@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/souk-market/souk/internal/tomlfile"
 )
@@ -73,14 +70,10 @@ func (r Rules) Assign(assignments []string) (Rules, error) {
 // Load reads a file. One named *.cedar replaces only the policy of r. Any
 // other is TOML, in which a missing policy is r's and any other missing setting a new pod's.
 func (r Rules) Load(path string) (Rules, error) {
-	saved, err := os.ReadFile(path)
-	if err != nil {
-		return Rules{}, err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
+	text, err := tomlfile.ReadText(path)
 	switch {
 	case err != nil:
-		return Rules{}, fmt.Errorf("%s: %w", path, err)
+		return Rules{}, err
 	case strings.TrimSpace(text) == "":
 		return Rules{}, fmt.Errorf("%s is empty", path)
 	case strings.EqualFold(filepath.Ext(path), ".cedar"):

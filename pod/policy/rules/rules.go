@@ -83,7 +83,7 @@ func Compile(rules Rules) (*Judge, error) {
 	if judge.hours, err = parseHours(rules.Hours); err != nil {
 		return nil, fmt.Errorf("hours: %w", err)
 	}
-	if judge.expires, err = parseMoment(rules.Expires, judge.zone); err != nil {
+	if judge.expires, err = ParseMoment(rules.Expires, judge.zone); err != nil {
 		return nil, fmt.Errorf("expires: %w", err)
 	}
 	if judge.policy, err = compileCedar(rules.Cedar); err != nil {

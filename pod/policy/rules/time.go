@@ -24,8 +24,8 @@ func ParseZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// parseMoment reads a date, or a date and time. The empty text is the zero time.
-func parseMoment(written string, zone *time.Location) (time.Time, error) {
+// ParseMoment reads a date, or a date and time. The empty text is the zero time.
+func ParseMoment(written string, zone *time.Location) (time.Time, error) {
 	text := strings.Replace(strings.ToUpper(strings.TrimSpace(written)), " ", "T", 1)
 	if text == "" {
 		return time.Time{}, nil
