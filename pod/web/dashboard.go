@@ -32,7 +32,7 @@ func Dashboard(p *pod.Pod, door *Door) http.Handler {
 		"overview":  {"GET ": d.showOverview, "POST freeze": d.freeze, "POST unfreeze": d.unfreeze, "POST heartbeat": d.heartbeat},
 		"jobs":      {"GET jobs": d.showJobs, "GET job": d.showJob, "POST cancel-sale": d.cancelSale, "POST review": d.review},
 		"approvals": {"GET approvals": d.showApprovals, "POST approve": d.approve, "POST reject": d.reject},
-		"policy":    {"GET policy": d.showPolicy, "POST policy": d.previewPolicy, "POST apply-policy": d.applyPolicy, "POST tier": d.setTier},
+		"policy":    {"GET policy": d.showPolicy, "POST policy": d.withRules(d.previewPolicy), "POST apply-policy": d.withRules(d.applyPolicy), "POST tier": d.setTier},
 		"schedules": {"GET schedules": d.showSchedules, "POST schedules": d.addSchedule, "POST alter-schedule": d.alterSchedule, "POST retry": d.retryRun},
 		"listings":  {"GET listings": d.showListings, "POST listings": d.saveProfile, "GET listing": d.showListing, "POST listing": d.saveListing, "POST withdraw": d.withdraw},
 		"agent":     {"GET agent": d.showAgent, "POST agent": d.instruct, "POST revoke": d.revoke},

@@ -15,6 +15,7 @@ import (
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/podtest"
+	"github.com/souk-market/souk/pod/policy/rules"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -77,6 +78,19 @@ func TestBuying(t *testing.T) {
 	o.post("revoke")
 	_, err = p.Agent.Instructions(t.Context())
 	require.ErrorContains(t, err, "wrong token")
+}
+
+func TestThePolicyFormKeepsWhatWasLeftAlone(t *testing.T) {
+	p := podtest.NewMarket(t, 1).Pod("buyer")
+	denied := []string{"adult", "sports betting"}
+	require.NoError(t, p.Gate.Change(t.Context(), func(r *rules.Rules) { r.DenyHashtags = denied }))
+	o := signIn(t, p.URL)
+	shown := regexp.MustCompile(`name="deny_hashtags" value="([^"]*)"`).FindStringSubmatch(o.get("policy").text)[1]
+	o.sees(o.post("apply-policy", "revision", "1", "per_job", "900", "per_day", "5k", "deny_hashtags", shown, "template", "open"), "in force")
+	settings, err := p.Gate.Settings(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, denied, settings.Rules.DenyHashtags)
+	require.Equal(t, 900*protocol.Sat, settings.Rules.PerJob.Msat)
 }
 
 func TestSelling(t *testing.T) {

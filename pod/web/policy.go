@@ -49,6 +49,7 @@ type policyPage struct {
 	Templates []rules.TemplateInfo
 	Tiers     []rules.Tier
 	policy.Autonomy
+	present rules.Rules
 }
 
 func (d *dashboard) policyPage(v *visit) (policyPage, error) {
@@ -59,12 +60,16 @@ func (d *dashboard) policyPage(v *visit) (policyPage, error) {
 	budget, err := d.pod.Gate.Budget(v.Context())
 	page := policyPage{
 		Groups: settingGroups, Values: map[string]string{}, Revision: strconv.Itoa(settings.Revision), Problem: settings.Problem,
-		Templates: rules.Templates(), Tiers: rules.Tiers[:], Autonomy: budget.Autonomy,
+		Templates: rules.Templates(), Tiers: rules.Tiers[:], Autonomy: budget.Autonomy, present: settings.Rules,
 	}
 	for name, value := range settings.Rules.Settings() {
 		page.Values[name] = fmt.Sprint(value)
 		if list, isList := value.([]any); isList {
-			page.Values[name] = strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", ", ")
+			entries := make([]string, len(list))
+			for i, entry := range list {
+				entries[i] = fmt.Sprint(entry)
+			}
+			page.Values[name] = strings.Join(entries, ", ")
 		}
 	}
 	return page, err
@@ -78,35 +83,47 @@ func (d *dashboard) showPolicy(v *visit) error {
 	return v.show("policy", page)
 }
 
-// read lays the form over the page, and returns the rules that it then describes.
-func (page *policyPage) read(v *visit) (_ rules.Rules, err error) {
-	page.Revision, page.Values["cedar"] = v.text("revision"), v.text("cedar")
-	for _, group := range settingGroups {
-		for _, setting := range group.Settings {
-			page.Values[setting.Name] = v.text(setting.Name)
+// read lays the form over the page, and returns the rules that it then describes. A field
+// that was left alone is not read again, which would split a hashtag with a space in it.
+func (page *policyPage) read(v *visit) (rules.Rules, error) {
+	var assignments []string
+	set := func(name, value string) {
+		if value != page.Values[name] {
+			page.Values[name], assignments = value, append(assignments, name+"="+value)
 		}
 	}
+	page.Revision = v.text("revision")
+	for _, group := range settingGroups {
+		for _, setting := range group.Settings {
+			set(setting.Name, v.text(setting.Name))
+		}
+	}
+	cedar, err := v.text("cedar"), error(nil)
 	if name := v.text("template"); name != "" {
-		if page.Values["cedar"], err = rules.Template(name); err != nil {
+		if cedar, err = rules.Template(name); err != nil {
 			return rules.Rules{}, err
 		}
 	}
-	var assignments []string
-	for name, value := range page.Values {
-		assignments = append(assignments, name+"="+value)
-	}
-	return rules.Default().Assign(assignments)
+	set("cedar", cedar)
+	return page.present.Assign(assignments)
 }
 
-func (d *dashboard) previewPolicy(v *visit) error {
-	page, err := d.policyPage(v)
-	if err != nil {
-		return err
+// withRules hands the rules of a form to act, or shows the form again with its mistake.
+func (d *dashboard) withRules(act func(*visit, policyPage, rules.Rules) error) func(*visit) error {
+	return func(v *visit) error {
+		page, err := d.policyPage(v)
+		if err != nil {
+			return err
+		}
+		next, err := page.read(v)
+		if err != nil {
+			return v.showAgain("policy", page, err)
+		}
+		return act(v, page, next)
 	}
-	next, err := page.read(v)
-	if err != nil {
-		return v.showAgain("policy", page, err)
-	}
+}
+
+func (d *dashboard) previewPolicy(v *visit, page policyPage, next rules.Rules) error {
 	preview, err := d.pod.Gate.Preview(v.Context(), next)
 	if err != nil {
 		return v.showAgain("policy", page, err)
@@ -115,15 +132,7 @@ func (d *dashboard) previewPolicy(v *visit) error {
 	return v.show("policy", page)
 }
 
-func (d *dashboard) applyPolicy(v *visit) error {
-	page, err := d.policyPage(v)
-	if err != nil {
-		return err
-	}
-	next, err := page.read(v)
-	if err != nil {
-		return v.showAgain("policy", page, err)
-	}
+func (d *dashboard) applyPolicy(v *visit, page policyPage, next rules.Rules) error {
 	seen, err := strconv.Atoi(page.Revision)
 	if err == nil {
 		err = d.pod.Gate.SetRules(v.Context(), next, seen)
