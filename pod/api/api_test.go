@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/souk-market/souk/pod/client"
+	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/pod/podtest"
 )
 
@@ -79,4 +80,20 @@ func TestInputsArriveAsTheyWereGiven(t *testing.T) {
 		_, err := buyer.Agent.Buy(t.Context(), order)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAFailureAfterPayingIsNotTakenForARefusal(t *testing.T) {
+	t.Parallel()
+	market := podtest.NewMarket(t, 1)
+	upper := market.Pod("shop", podtest.Selling(market.Service("upper", podtest.Upper))).Address("upper")
+	buyer := market.Pod("shopper")
+	order := client.Order{Address: upper, Input: client.Text("x"), IdempotencyKey: "once", WaitSeconds: new(120)}
+	_, err := buyer.Agent.Buy(t.Context(), order)
+	require.NoError(t, err)
+
+	require.NoError(t, buyer.Ledger.Update(t.Context(), func(tx *ledger.Tx) error { return tx.Exec("DROP TABLE payloads") }))
+	_, err = buyer.Agent.Buy(t.Context(), order)
+	require.ErrorIs(t, err, client.ErrUnanswered)
+	_, err = buyer.Agent.Buy(t.Context(), client.Order{Address: "nowhere"})
+	require.NotErrorIs(t, err, client.ErrUnanswered)
 }

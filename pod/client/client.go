@@ -22,10 +22,10 @@ const DefaultURL = "http://127.0.0.1:7450"
 // ErrNotRunning says that nothing listens at the pod's address.
 var ErrNotRunning = errors.New("the pod is not running; start it with `souk-pod run`")
 
-// ErrUnanswered says that a call may or may not have reached the pod. Repeat a purchase only with the same IdempotencyKey.
+// ErrUnanswered says that a call may or may not have taken effect. Repeat a purchase only with the same IdempotencyKey.
 var ErrUnanswered = errors.New("the pod did not answer")
 
-// Error is a request that the pod turned down. Nothing was spent on it.
+// Error is a request that the pod turned down. Nothing was spent on it, unless it is also ErrUnanswered.
 type Error struct {
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
@@ -127,6 +127,9 @@ func (c *Client) Do(ctx context.Context, method, path string, body, reply any) e
 	case response.StatusCode >= http.StatusMultipleChoices:
 		refusal := &Error{Status: response.StatusCode, Detail: "the pod answered " + response.Status}
 		_ = json.Unmarshal(answer, refusal)
+		if refusal.Status >= http.StatusInternalServerError && refusal.Status != http.StatusServiceUnavailable {
+			return fmt.Errorf("%w: %w", ErrUnanswered, refusal) // it may have failed after saving the purchase
+		}
 		return refusal
 	case reply == nil:
 		return nil
