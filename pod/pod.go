@@ -110,16 +110,25 @@ func Open(ctx context.Context, options Options) (_ *Pod, err error) {
 	return p, nil
 }
 
+// Lock keeps any other pod from starting in dir, or fails if one is running there.
+func Lock(dir string) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if alone, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	} else if !alone {
+		return nil, fmt.Errorf("a pod is already running in %s", dir)
+	}
+	return func() { lock.Close() }, nil
+}
+
 // Start takes up the jobs that an earlier run left open, and then takes new ones.
 // Whether or not it fails, the pod must be closed.
 func (p *Pod) Start(ctx context.Context) error {
-	lock := flock.New(filepath.Join(p.Dir, lockFile))
-	if alone, err := lock.TryLock(); err != nil {
-		return fmt.Errorf("lock %s: %w", p.Dir, err)
-	} else if !alone {
-		return fmt.Errorf("a pod is already running in %s", p.Dir)
+	unlock, err := Lock(p.Dir)
+	if err != nil {
+		return err
 	}
-	p.closers = append([]func(){func() { lock.Close() }}, p.closers...)
+	p.closers = append([]func(){unlock}, p.closers...)
 
 	p.Ledger.OnMove(p.logMove)
 	p.pollNode(ctx)

@@ -117,6 +117,11 @@ func checkSameNode(ctx context.Context, dir string, vault *keys.Vault, info ligh
 	if earlier, err := loadNode(vault); err != nil || earlier.PubKey == info.PubKey {
 		return nil // credentials that are missing or unreadable are what deploying replaces
 	}
+	unlock, err := pod.Lock(dir) // a running pod would go on opening jobs on the old node
+	if err != nil {
+		return fmt.Errorf("this is another node than before, so stop the pod first: %w", err)
+	}
+	defer unlock()
 	book, err := ledger.Open(filepath.Join(dir, ledger.FileName), ledger.Options{})
 	if err != nil {
 		return err
