@@ -13,13 +13,14 @@ import (
 var privateInHome = []string{
 	".lnd", ".bitcoin", ".btcd", ".souk-pod", ".ssh", ".gnupg", ".local/share/keyrings", ".local/share/kwalletd",
 	".config/credstore", ".config/credstore.encrypted", ".config/systemd", ".bash_history", ".zsh_history",
+	".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", // these lie in an installation
 }
 
 // privateInSystem matters most to a pod that runs as root.
 var privateInSystem = []string{
 	"/etc/credstore", "/etc/credstore.encrypted", "/run/credentials", "/var/lib/systemd/credential.secret",
 	"/etc/lnd", "/var/lib/lnd", "/opt/lnd", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private",
-	"/etc/souk-pod",
+	"/etc/souk", // the packages keep agents' tokens and the unlock key there
 }
 
 // access works out which files a command reaches. argv[0] is absolute.

@@ -123,6 +123,21 @@ func TestCommandCannotReachThePod(t *testing.T) {
 	require.EqualValues(t, len("text"), info.Size())
 }
 
+func TestAnInstallationIsReadableWithoutItsCredentials(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	cargo := filepath.Join(os.Getenv("HOME"), ".cargo")
+	require.NoError(t, os.MkdirAll(filepath.Join(cargo, "bin"), 0o700))
+	for name, content := range map[string]string{"bin/show": "#!/bin/sh\nexec cat \"$(cat)\"", "library": "text", "credentials.toml": "token"} {
+		require.NoError(t, os.WriteFile(filepath.Join(cargo, name), []byte(content), 0o700))
+	}
+	show := func(name string) error {
+		_, err := run(t, agent.Confinement{}, agent.Job{Input: []byte(filepath.Join(cargo, name))}, filepath.Join(cargo, "bin", "show"))
+		return err
+	}
+	require.NoError(t, show("library"))
+	require.ErrorContains(t, show("credentials.toml"), "denied")
+}
+
 func TestCommandHasTheNetworkButNoUnixSockets(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
