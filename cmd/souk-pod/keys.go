@@ -106,7 +106,7 @@ key, which opens this folder but cannot approve or change anything.
   systemd   print it, for the credential "` + keys.CredentialName + `"; the last one stops working
   prompt    revoke both, so that run asks again`,
 		Example: `  souk-pod keys unlock keyring
-  souk-pod keys unlock systemd | sudo systemd-creds encrypt - /etc/credstore.encrypted/` + keys.CredentialName,
+  souk-pod keys unlock systemd | sudo systemd-creds encrypt --name souk-unlock - /etc/souk/souk-unlock.cred`,
 		ValidArgs: []string{string(keys.Keyring), string(keys.Systemd), "prompt"},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: withVault(func(command *cobra.Command, vault *keys.Vault, args []string) error {

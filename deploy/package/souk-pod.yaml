@@ -16,3 +16,4 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/souk-pod/copyright}
 scripts:
   postinstall: deploy/package/postinstall
+  preremove: deploy/package/preremove

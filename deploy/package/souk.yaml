@@ -15,3 +15,4 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/souk/copyright}
 scripts:
   postinstall: deploy/package/postinstall
+  preremove: deploy/package/preremove

@@ -34,6 +34,11 @@ func TestWhatIsSavedLoadsAgain(t *testing.T) {
 	require.Equal(t, loaded.Buying.FeeLimit(protocol.Bitcoin), again.Buying.FeeLimit(protocol.Bitcoin))
 }
 
+func TestPlainHTTPIsAllowedOnLoopback(t *testing.T) {
+	_, err := load(t, "[buying]\nallowed_urls = ['http://localhost/paid', 'http://[::1]/', 'http://127.0.0.1:8080']")
+	require.NoError(t, err)
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"version = 2":                 "knows only version 1",
