@@ -60,6 +60,8 @@ type Options struct {
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	Now     func() time.Time
+	// FreeDisk, if set, measures the store's free space in place of the file system.
+	FreeDisk func(dir string) uint64
 }
 
 // Relay serves Nostr over HTTP and websockets. Its methods are safe for concurrent use.
@@ -112,6 +114,7 @@ func Open(opts Options) (*Relay, error) {
 		Unlimited:        opts.Self,
 		CacheBytes:       int(config.Storage.Cache),
 		MinFreeDisk:      uint64(config.Storage.MinFreeDisk),
+		FreeDisk:         opts.FreeDisk,
 		Now:              opts.Now,
 		Logger:           opts.Logger,
 	})

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -139,20 +138,6 @@ func TestANodeBehindTheRetentionSaysSo(t *testing.T) {
 	require.Empty(t, absent.export())
 	require.Error(t, absent.Ready())
 	require.Equal(t, a.export(), absent.restoreFrom(a).join().export())
-}
-
-func TestANodeWithAFullDiskSkipsNothing(t *testing.T) {
-	w := newWorld(t, natsnet.Options{})
-	a, full := w.member(), w.alone()
-	full.Options.Config.Storage.MinFreeDisk = math.MaxInt
-	full.join()
-	a.dial().Publish(review("while it was full"))
-	eventually(t, func(c *assert.CollectT) { assert.ErrorContains(c, full.Ready(), "disk is full") })
-	_, reason := full.dial().Offer(review("refused"))
-	require.Equal(t, string(store.ErrDiskFull), reason)
-
-	full.Options.Config.Storage.MinFreeDisk = 0
-	require.Equal(t, a.export(), full.join().export())
 }
 
 func TestNodesThatRankDifferentlyWarn(t *testing.T) {

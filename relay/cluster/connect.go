@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,13 +44,15 @@ func (n *Node) connect() error {
 		}
 		options = append(options, signIn)
 	}
-	var urls []string
-	for _, server := range n.opts.serverURLs() {
-		urls = append(urls, server.String())
-	}
-	n.conn, err = nats.Connect(strings.Join(urls, ","), options...)
+	options = append(options, func(o *nats.Options) error { // Connect would split a list at a password's comma too
+		for _, server := range n.opts.serverURLs() {
+			o.Servers = append(o.Servers, server.String())
+		}
+		return nil
+	})
+	n.conn, err = nats.Connect("", options...)
 	if isOutage(err) {
-		n.conn, err = nats.Connect(strings.Join(urls, ","), append(options, nats.RetryOnFailedConnect(true))...)
+		n.conn, err = nats.Connect("", append(options, nats.RetryOnFailedConnect(true))...)
 	}
 	if err != nil {
 		return fmt.Errorf("connect to NATS: %w; check the credentials and certificates given for --cluster", err)

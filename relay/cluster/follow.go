@@ -11,8 +11,8 @@ import (
 	"github.com/souk-market/souk/relay/store"
 )
 
-// window is how many entries are fetched at once, and share a sync.
-const window = 32
+// maxWindow is how many entries may be fetched at once, and share a sync.
+const maxWindow = 32
 
 // noteHead tells the follower of an entry that NATS has committed.
 func (n *Node) noteHead(number uint64) {
@@ -56,7 +56,7 @@ func (n *Node) advance() error {
 		}
 	}
 	if applied, head := n.applied.Load(), n.head.Load(); applied < head {
-		entries, err := n.fetch(applied+1, int(min(head-applied, window)))
+		entries, err := n.fetch(applied+1, int(min(head-applied, uint64(n.window))))
 		if err == nil {
 			err = n.apply(entries)
 		}
@@ -64,7 +64,7 @@ func (n *Node) advance() error {
 			return err
 		}
 	}
-	n.health.reach(n.applied.Load())
+	n.health.reach(n.applied.Load(), n.opts.Now())
 	return nil
 }
 
@@ -124,7 +124,15 @@ func (n *Node) fetch(first uint64, count int) ([]*store.Entry, error) {
 			return nil
 		})
 	}
-	return entries, fetches.Wait()
+	start := time.Now()
+	err := fetches.Wait()
+	// The answers queue up on one connection, so on a slow link a wide window would never arrive in time.
+	if time.Since(start) > requestTimeout/3 {
+		n.window = max(count/2, 1)
+	} else if count == n.window {
+		n.window = min(2*count, maxWindow)
+	}
+	return entries, err
 }
 
 func (n *Node) apply(entries []*store.Entry) error {

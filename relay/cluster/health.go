@@ -59,27 +59,27 @@ func (h *health) mayMove() bool {
 }
 
 // aim notes the log's length, and reports whether its leader is another than before.
-func (h *health) aim(applied, head uint64, leader string) (newLeader bool) {
+func (h *health) aim(applied, head uint64, leader string, now time.Time) (newLeader bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.goalSet.IsZero() {
-		h.goal, h.goalSet = head, time.Now()
+		h.goal, h.goalSet = head, now
 	}
 	longAbsent := h.trouble != nil && time.Since(h.since) > longestLag && applied < head
-	h.caughtUp = h.caughtUp && time.Since(h.goalSet) < longestLag && !longAbsent
+	h.caughtUp = h.caughtUp && now.Sub(h.goalSet) < longestLag && !longAbsent
 	newLeader, h.leader = leader != h.leader, leader
 	return newLeader
 }
 
 // reach notes that the store holds the log up to an entry.
-func (h *health) reach(applied uint64) {
+func (h *health) reach(applied uint64, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.goalSet.IsZero() || applied < h.goal {
 		return
 	}
 	// After a long chase the log has grown again, so it takes another goal to tell.
-	if h.caughtUp = time.Since(h.goalSet) < longestLag; h.caughtUp {
+	if h.caughtUp = now.Sub(h.goalSet) < longestLag; h.caughtUp {
 		h.settle.Do(func() { close(h.settled) })
 	}
 	h.goalSet = time.Time{}

@@ -34,6 +34,8 @@ type Options struct {
 	Ranking string
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
+	// Now is the clock that is compared with NATS's, and by which the node is behind.
+	Now func() time.Time
 }
 
 // Relay is all that a Node asks of the relay that was opened with it.
@@ -65,6 +67,7 @@ type Node struct {
 
 	head, applied atomic.Uint64 // the last entry known to exist, and the last in the store
 	headMoved     chan struct{}
+	window        int // only the follower uses it
 	// doubt is set when NATS may have lost or changed entries, until the store's last one is found there again.
 	doubt atomic.Bool
 
@@ -75,7 +78,10 @@ type Node struct {
 
 // New returns a node that refuses writes until it is started. Give it to relay.Open, then call Start.
 func New(opts Options) *Node {
-	n := &Node{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), joined: make(chan struct{}), headMoved: make(chan struct{}, 1)}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	n := &Node{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), joined: make(chan struct{}), headMoved: make(chan struct{}, 1), window: 1}
 	_, _ = rand.Read(n.id[:]) // it never fails
 	n.life, n.stop = context.WithCancelCause(context.Background())
 	n.health.settled = make(chan struct{})

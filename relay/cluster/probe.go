@@ -46,6 +46,9 @@ func (n *Node) probe() {
 }
 
 func (n *Node) inspect() error {
+	if n.conn.IsClosed() { // after some of a server's errors, nats.go does not connect again
+		return fatalf("NATS has ended the connection: %w; start this node again", n.conn.LastError())
+	}
 	if !n.conn.IsConnected() {
 		return fmt.Errorf("%w: none answers", errNoQuorum)
 	}
@@ -76,10 +79,10 @@ func (n *Node) inspect() error {
 		return fmt.Errorf("the stream ends at entry %d, and this node has applied %d; if that lasts, NATS has lost entries", state.LastSeq, applied)
 	}
 	n.noteHead(info.State.LastSeq)
-	if n.health.aim(applied, info.State.LastSeq, servers[0]) {
+	if n.health.aim(applied, info.State.LastSeq, servers[0], n.opts.Now()) {
 		n.doubt.Store(true)
 	}
-	if skew := time.Since(info.TimeStamp); skew.Abs() > maxClockSkew {
+	if skew := n.opts.Now().Sub(info.TimeStamp); skew.Abs() > maxClockSkew {
 		return fmt.Errorf("this node's clock and that of the NATS server %s are %v apart; set both by NTP", servers[0], skew.Abs().Round(time.Second))
 	}
 	if n.opts.AssumeSync {
@@ -127,5 +130,6 @@ const (
 	ErrUnavailable store.Refusal = "error: the relay's cluster has no quorum and takes no writes for now; try again later"
 	ErrUnsafe      store.Refusal = "error: the relay's cluster cannot store writes safely; its log says why"
 	ErrCatchingUp  store.Refusal = "error: this relay is catching up with its cluster; try again shortly"
+	ErrFull        store.Refusal = "error: the relay's cluster has no room for more events; try again later"
 	ErrUnconfirmed store.Refusal = "error: the relay's cluster did not confirm this in time; it may yet be stored, and is safe to send again"
 )

@@ -16,6 +16,9 @@ import (
 // An entry takes no further op once it has fullEntry bytes, so with the largest event it fits NATS's default 1 MB.
 const fullEntry = 256 << 10
 
+// JetStream's refusals that no other server would answer differently.
+const accountFull, streamFull jetstream.ErrorCode = 10002, 10077
+
 // Append is how the store writes to the cluster.
 func (n *Node) Append(op store.Op, done func(error)) {
 	if err := n.refusal(n.opts.WriteTimeout.Duration); err != nil {
@@ -40,9 +43,12 @@ func (n *Node) send() {
 		entry := n.store.NewEntry(store.Mark(binary.BigEndian.AppendUint64(n.id[:], count)), ops)
 		deadline := writes[len(writes)-1].begun.Add(n.opts.WriteTimeout.Duration)
 		n.outbox.markSent(sentEntry{entry, writes, deadline})
-		// If this fails the entry may still have arrived, so its writes are left to the follower or to their deadline.
-		if _, err := n.publish(n.life, deadline, hex.EncodeToString(entry.Mark[:]), entry); err == nil {
+		// An unconfirmed entry may still have arrived, so its writes are left to the follower or to their deadline.
+		switch _, err := n.publish(n.life, deadline, hex.EncodeToString(entry.Mark[:]), entry); {
+		case err == nil:
 			n.metrics.writes.Observe(time.Since(writes[0].begun).Seconds())
+		case errors.Is(err, ErrFull):
+			n.outbox.answer(entry.Mark, func(int) error { return ErrFull })
 		}
 	}
 }
@@ -85,8 +91,11 @@ func (n *Node) publish(ctx context.Context, deadline time.Time, id string, entry
 			n.metrics.complaints.Do(func() { n.log.Warn("a write was not confirmed in time", "error", err) })
 			return nil, ErrUnconfirmed
 		}
-		if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		if refusal, refused := errors.AsType[*jetstream.APIError](err); refused {
 			n.metrics.complaints.Do(func() { n.log.Warn("NATS refuses a write", "error", err) })
+			if refusal.ErrorCode == accountFull || refusal.ErrorCode == streamFull {
+				return nil, ErrFull
+			}
 		}
 	}
 }

@@ -42,6 +42,8 @@ type Options struct {
 	CacheBytes int
 	// MinFreeDisk is the free space below which new events are refused.
 	MinFreeDisk uint64
+	// FreeDisk, if set, measures that space in place of the file system.
+	FreeDisk func(dir string) uint64
 
 	Now    func() time.Time
 	Logger *slog.Logger
@@ -75,6 +77,9 @@ type Store struct {
 func Open(dir string, opts Options) (*Store, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
+	}
+	if opts.FreeDisk == nil {
+		opts.FreeDisk = FreeDisk
 	}
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()

@@ -87,7 +87,7 @@ func inChunks[T any](ctx context.Context, s *Store, items []T, apply func(*batch
 }
 
 func (b *batch) measureDisk() {
-	free := FreeDisk(b.store.journal.dir)
+	free := b.store.opts.FreeDisk(b.store.journal.dir)
 	if least := b.store.opts.MinFreeDisk; free < least && b.freeDisk >= least {
 		b.store.opts.Logger.Error("the disk is nearly full; new events are refused until space is freed", "free_bytes", free, "min_free_bytes", least)
 	}
