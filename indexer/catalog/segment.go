@@ -10,8 +10,8 @@ import (
 
 const (
 	// A segment is full at either of these, which bounds the time and the memory that sealing one takes.
-	segmentBytes = 8 << 20
-	mostRows     = 1 << 14
+	segmentBytes = 4 << 20
+	mostRows     = 1 << 13
 	// A smaller segment will soon be merged, and stays in the heap.
 	leastSpilled = 512 << 10
 
@@ -61,16 +61,20 @@ func (s *segment) add(r row, e entry) {
 	s.inStock++
 }
 
-func (s *segment) seal(spill Spill) {
-	s.rows = slices.Clone(s.rows) // without spare capacity
+// seal indexes the segment and moves it out of the memory in which it grew, which it returns for the next.
+func (s *segment) seal(spill Spill) (next *segment) {
+	next = &segment{rows: s.rows[:0], entries: s.entries[:0]}
+	s.rows = slices.Clone(s.rows)
 	s.index()
-	if spill == nil || len(s.entries) < leastSpilled {
-		return
+	if spill != nil && len(s.entries) >= leastSpilled {
+		if joined, free := spill(s.entries, s.postings); joined != nil {
+			s.entries, s.postings = joined[:len(s.entries)], joined[len(s.entries):]
+			runtime.AddCleanup(s, func(free func()) { free() }, free)
+			return next
+		}
 	}
-	if joined, free := spill(s.entries, s.postings); joined != nil {
-		s.entries, s.postings = joined[:len(s.entries)], joined[len(s.entries):]
-		runtime.AddCleanup(s, func(free func()) { free() }, free)
-	}
+	s.entries = slices.Clone(s.entries)
+	return next
 }
 
 // index is a counting sort: filling from the back moves each bucket's mark from its end to its start.

@@ -67,8 +67,8 @@ func (s *Stock) add(r row, e entry) {
 }
 
 func (s *Stock) shelve() {
-	s.draft.seal(s.spill)
-	s.shelves, s.draft = append(s.shelves, newShelf(s.draft)), new(segment)
+	next := s.draft.seal(s.spill)
+	s.shelves, s.draft = append(s.shelves, newShelf(s.draft)), next
 }
 
 // Drop removes an offer, unless another has taken its place.
