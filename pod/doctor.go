@@ -65,7 +65,7 @@ func (p *Pod) examineLedger(ctx context.Context) []Finding {
 		case !j.IsOverdue(p.Ledger.Now()):
 		case j.State == job.Paying:
 			findings = append(findings, Finding{"payment", Warning, fmt.Sprintf("job %s: %v is held past the provider's deadline", j.ID, j.Amount),
-				"it stays reserved until the provider gives it back or its time lock ends; keep the node running"})
+				"it stays reserved until the provider gives it back or its time lock ends; keep the node running, and restart lnd if the channel is closed"})
 		default:
 			findings = append(findings, Finding{"payment", Warning, fmt.Sprintf("job %s: %v was paid, and no result has come", j.ID, j.Amount),
 				"the pod keeps asking for a week; the job can be reviewed meanwhile"})
@@ -99,7 +99,12 @@ func (p *Pod) examineNode(ctx context.Context) []Finding {
 			inbound.Remedy = fmt.Sprintf("%s costs more than that: get a channel opened to this node, or spend from one of its channels", service.ID)
 		}
 	}
-	return []Finding{node, outbound, inbound}
+	findings := []Finding{node, outbound, inbound}
+	if liquidity.Down > 0 {
+		findings = append(findings, Finding{"liquidity", Warning, english.Plural(liquidity.Down, "channel is", "channels are") + " not active",
+			"wait for the peer; if lnd's log repeats `unable to settle htlc`, force-close that channel"})
+	}
+	return findings
 }
 
 func (p *Pod) examineRelays(ctx context.Context) (findings []Finding) {

@@ -1,7 +1,9 @@
 package pod_test
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"github.com/souk-market/souk/pod/config"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
+	"github.com/souk-market/souk/pod/lightning"
 	"github.com/souk-market/souk/pod/lightning/lightningtest"
 	"github.com/souk-market/souk/pod/podtest"
 	"github.com/souk-market/souk/protocol"
@@ -230,6 +233,20 @@ func TestABackupRestores(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, audit.Problems)
 	require.Equal(t, job.Delivered, buyer.Buy(seller.Address("upper"), "again").State)
+}
+
+type nodeWithAChannelDown struct{ lightning.Node }
+
+func (n nodeWithAChannelDown) Liquidity(ctx context.Context) (lightning.Liquidity, error) {
+	liquidity, err := n.Node.Liquidity(ctx)
+	liquidity.Down = 1
+	return liquidity, err
+}
+
+func TestDoctorTellsOfAChannelThatIsDown(t *testing.T) {
+	t.Parallel()
+	p := podtest.NewMarket(t, 1).Pod("shopper", func(o *pod.Options) { o.Node = nodeWithAChannelDown{o.Node} })
+	require.Contains(t, fmt.Sprint(p.Doctor(t.Context())), "warning 1 channel is not active")
 }
 
 func TestOnlyOnePodRunsInAFolder(t *testing.T) {

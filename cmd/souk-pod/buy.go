@@ -144,6 +144,8 @@ func outcomeOf(bought client.Job) error {
 		return nil
 	case !bought.State.IsFinal():
 		return cli.WithExitCode(exitPending, fmt.Errorf("the job is still %s; come back with `souk-pod job %s`", bought.State, bought.ID))
+	case bought.State == job.Undelivered && bought.Cause == job.CauseNoPayment: // through no fault of the provider's
+		return cli.WithExitCode(exitUndelivered, errors.New(bought.Reason))
 	case bought.State == job.Undelivered:
 		return cli.WithExitCode(exitUndelivered, fmt.Errorf("%s; say so with `souk-pod review %s 0`", bought.Reason, bought.ID))
 	case bought.Cause == job.CauseGate:

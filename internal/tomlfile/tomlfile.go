@@ -2,11 +2,14 @@
 package tomlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -40,12 +43,34 @@ func Load(path string, config any) error {
 	}
 	if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := invalid.Position()
-		return fmt.Errorf("%s, line %d: %s", path, line, strings.TrimPrefix(invalid.Error(), "toml: "))
+		return fmt.Errorf("%s, line %d: %s", path, line, explain(invalid, text))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+var wrongType = regexp.MustCompile(`^cannot decode TOML .* of type (\[\]|string|bool|u?int)`)
+
+var wanted = map[string]string{
+	"[]": "a list in square brackets", "string": "text in quotes", "bool": "true or false, without quotes",
+	"int": "a whole number, without quotes", "uint": "a whole number, without quotes",
+}
+
+// explain rewords what the decoder says of Go's types, and of a character whose first byte alone it has read.
+func explain(invalid *toml.DecodeError, text string) string {
+	message := strings.TrimPrefix(invalid.Error(), "toml: ")
+	if kind := wrongType.FindStringSubmatch(message); kind != nil {
+		return fmt.Sprintf("%s takes %s", cmp.Or(strings.Join(invalid.Key(), "."), "this setting"), wanted[kind[1]])
+	}
+	line, column := invalid.Position()
+	if lines := strings.Split(text, "\n"); line <= len(lines) && column <= len(lines[line-1]) && strings.Contains(message, "U+00") {
+		if found, size := utf8.DecodeRuneInString(lines[line-1][column-1:]); size > 1 {
+			return fmt.Sprintf("%#U cannot stand there; type plain spaces and quotes", found)
+		}
+	}
+	return message
 }
 
 // Duration is a length of time written like "25s" or "1h30m". A bare number is refused.

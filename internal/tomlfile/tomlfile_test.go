@@ -16,6 +16,7 @@ type settings struct {
 	Price   protocol.Amount   `toml:"price"`
 	Timeout tomlfile.Duration `toml:"timeout"`
 	Script  string            `toml:"script"`
+	Tags    []string          `toml:"tags"`
 }
 
 func load(t *testing.T, text string) (loaded settings, err error) {
@@ -46,10 +47,14 @@ func TestLineEndsInsideAString(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nprise = 50":     `line 2: there is no setting "prise"`,
-		"timeout = 25":     "not a length of time",
-		"price = '5 euro'": `line 1: "euro" is not a bitcoin unit`,
-		"price = ":         "line 1",
+		"\nprise = 50":        `line 2: there is no setting "prise"`,
+		"timeout = 25":        "not a length of time",
+		"price = '5 euro'":    `line 1: "euro" is not a bitcoin unit`,
+		"price = ":            "line 1",
+		"script = 2030-01-31": "script takes text in quotes",
+		"tags = 'a'":          "tags takes a list",
+		"\nscript =\u00a0'a'": "line 2: U+00A0 cannot stand there",
+		"script = “a”":        "U+201C '“' cannot",
 	} {
 		_, err := load(t, text)
 		require.ErrorContains(t, err, want)

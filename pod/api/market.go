@@ -148,6 +148,8 @@ func nextStep(j *job.Job) string {
 		return ""
 	case j.State == job.Delivered:
 		return "Check the result, then review the job."
+	case j.State == job.Undelivered && j.Cause == job.CauseNoPayment:
+		return "It was paid for, but the owner's node is at fault and not the provider. Tell the owner."
 	case j.State == job.Undelivered:
 		return "The provider took the payment and gave nothing. Review the job with a rating of 0."
 	case j.State == job.Delayed:
