@@ -139,5 +139,5 @@ func showEntrance(w http.ResponseWriter, status int, owner keeper, refusal strin
 		around.Notice = &notice{look.Bad, refusal}
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	site.Render(w, status, "sign-in", around)
+	site().Render(w, status, "sign-in", around)
 }
