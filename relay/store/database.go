@@ -49,7 +49,7 @@ func openDatabase(dir string, log *slog.Logger) (_ *database, err error) {
 	opts.DetectConflicts = false // there is one writer
 	opts.MemTableSize, opts.NumMemtables, opts.NumCompactors = memTableBytes, 2, 2
 	// Badger keeps several buffers of twice a table's size, and doubles any that a memtable outgrows.
-	opts.BaseTableSize, opts.TableSizeMultiplier = memTableBytes/4, 1
+	opts.BaseTableSize, opts.TableSizeMultiplier = memTableBytes/2, 1
 	// Fewer and larger merges than by default, since keys arrive in random order and each merge rewrites a level.
 	opts.NumLevelZeroTables, opts.NumLevelZeroTablesStall, opts.BaseLevelSize = 10, 24, 96<<20
 	// Its value log stays empty, as collecting that can bring a deleted key back.

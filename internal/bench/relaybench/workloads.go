@@ -23,7 +23,8 @@ const (
 	mixedWriters, mixedInFlight = 4, 16
 )
 
-// workloads run in this order, after ingest. Memory is read before the later ones add to the store.
+// workloads run in this order, after ingest. Memory is read at the stated size, and again
+// once fanout has added to the store: the faster a relay is, the more events it then holds.
 var workloads = []struct {
 	name string
 	run  func(*session, context.Context) error
@@ -31,8 +32,14 @@ var workloads = []struct {
 	{"listings", func(s *session, ctx context.Context) error { return s.read(ctx, "listings", s.market.Listings()) }},
 	{"feedback", func(s *session, ctx context.Context) error { return s.read(ctx, "feedback", s.market.Feedback()) }},
 	{"profiles", func(s *session, ctx context.Context) error { return s.read(ctx, "profiles", s.market.Profiles()) }},
+	{"memory", func(s *session, ctx context.Context) error { return s.memory(ctx, "") }},
 	{"fanout", (*session).fanout},
-	{"memory", (*session).memory},
+	{"memory", func(s *session, ctx context.Context) error {
+		if !slices.Contains(s.Workloads, "fanout") {
+			return nil
+		}
+		return s.memory(ctx, " after fanout")
+	}},
 	{"topup", func(s *session, ctx context.Context) error {
 		return s.add(ctx, "topup", corpus.Market("topup", s.Batch))
 	}},
@@ -46,7 +53,9 @@ var workloads = []struct {
 func Workloads() []string {
 	names := []string{"ingest"}
 	for _, workload := range workloads {
-		names = append(names, workload.name)
+		if !slices.Contains(names, workload.name) {
+			names = append(names, workload.name)
+		}
 	}
 	return names
 }
@@ -170,9 +179,9 @@ func query(ctx context.Context, readers clients, duration time.Duration, pick fu
 	})
 }
 
-func (s *session) memory(ctx context.Context) error {
+func (s *session) memory(ctx context.Context, when string) error {
 	if usage, err := bench.UsageOf(s.target.Pid); err == nil {
-		peak := Result{Workload: "peak memory", Bytes: usage.Peak}
+		peak := Result{Workload: "peak memory" + when, Bytes: usage.Peak}
 		if !s.loaded {
 			peak.Note = "the events were stored before this run"
 		}
@@ -185,7 +194,7 @@ func (s *session) memory(ctx context.Context) error {
 	}
 	heap, err := bench.Heap(ctx, s.target.adminURL)
 	if err == nil {
-		s.record(Result{Workload: "live heap", Bytes: heap})
+		s.record(Result{Workload: "live heap" + when, Bytes: heap})
 	}
 	return err
 }
