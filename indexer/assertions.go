@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/souk-market/souk/indexer/catalog"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/reputation"
 )
@@ -38,7 +39,7 @@ type signer struct {
 	key                  catalog.Key
 	now                  func() time.Time
 	onDuty               func() bool // nil for always
-	wake                 bell
+	wake                 bell.Bell
 	nudges               *rate.Limiter
 	complaints           rate.Sometimes
 
@@ -69,7 +70,7 @@ func newSigner(secretKey string, now func() time.Time) (*signer, error) {
 	}
 	return &signer{
 		secretKey: secretKey, publicKey: probe.PubKey, key: fromHex(probe.PubKey),
-		now: now, wake: newBell(), nudges: rate.NewLimiter(nudgesPerSecond, NudgeBurst),
+		now: now, wake: bell.New(), nudges: rate.NewLimiter(nudgesPerSecond, NudgeBurst),
 		complaints: rate.Sometimes{Interval: time.Minute}, held: map[catalog.Key]asserted{},
 	}, nil
 }
@@ -167,9 +168,10 @@ func (x *Indexer) assert(ctx context.Context) time.Duration {
 		return retryAssertions
 	}
 	events, complete, err := x.signer.events(x.ranked.Load().ranking)
-	if len(events) > 0 {
-		err = cmp.Or(x.relay.Add(ctx, events...)...)
-		x.metrics.assertions.Add(float64(len(events)))
+	for _, refused := range x.relay.Add(ctx, events...) {
+		if err = cmp.Or(err, refused); refused == nil {
+			x.metrics.assertions.Inc()
+		}
 	}
 	switch {
 	case err != nil:

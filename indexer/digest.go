@@ -14,7 +14,7 @@ import (
 
 // digestFormat must change with the layout of a digest, and with any rule that
 // decides what is in one. The store then digests its events again.
-const digestFormat = "1"
+const digestFormat = "2"
 
 // A digest's first byte says what it describes.
 const (

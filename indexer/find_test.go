@@ -201,7 +201,14 @@ func TestSearchingOverNostr(t *testing.T) {
 	for i := range 30 {
 		m.Add(newKey().Sign(listing(fmt.Sprint("Flood", i), 500, "flood").Event(time.Now())))
 	}
-	m.AwaitMarket(34, 3)
+	// These come before the flood, and match its hashtag only when folded.
+	for i := range 3 {
+		loud := listing(fmt.Sprint("Loud", i), 400, "flood").Event(time.Now())
+		loud.Tags.Find("t")[1] = "FLOOD"
+		m.Add(newKey().Sign(loud))
+	}
+	m.AwaitMarket(37, 3)
+	require.Len(t, client.Query(nostr.Filter{Search: "sort:rank", Tags: nostr.TagMap{"t": {"flood"}}, Limit: 2}), 2)
 	since := nostr.Timestamp(ago(time.Hour).Unix())
 	for _, c := range []struct {
 		filter nostr.Filter
@@ -216,6 +223,8 @@ func TestSearchingOverNostr(t *testing.T) {
 		{nostr.Filter{Search: "sort:rank", Tags: nostr.TagMap{"d": {"worst"}}, Limit: 1}, "worst"},
 		{nostr.Filter{Search: "sort:rank", Since: &since, Limit: 1}, "plain"},
 		{nostr.Filter{Search: "sort:rank", Kinds: []int{7000}}, ""},
+		{nostr.Filter{Search: "https://nowhere.example"}, ""},
+		{nostr.Filter{Search: "10:30"}, ""},
 	} {
 		var services []string
 		for _, event := range client.Query(c.filter) {

@@ -23,6 +23,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/souk-market/souk/indexer/catalog"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/reputation"
 )
 
@@ -101,8 +102,8 @@ func New(options Options) (*Indexer, error) {
 		network:  network,
 		now:      options.Now,
 		log:      cmp.Or(options.Logger, slog.Default()),
-		reviews:  inbox{wake: newBell()},
-		offers:   inbox{wake: newBell()},
+		reviews:  inbox{wake: bell.New()},
+		offers:   inbox{wake: bell.New()},
 		pinned:   newTableCache(),
 		explains: newTurnstile(),
 	}
@@ -172,7 +173,7 @@ func (x *Indexer) rank() pause {
 	x.ranked.Store(&ranked{ranking, x.roster.Tabulate(ranking), sync.OnceValue(func() []catalog.Key { return ranking.WorthTrying(leaders) })})
 	x.metrics.time("rank", started)
 	x.publish() // here, so that this loop rests for the indexing that it causes
-	x.signer.wake.ring()
+	x.signer.wake.Ring()
 	if now.Unix() < x.dueUntil.Load() {
 		return pause{most: time.Second}
 	}

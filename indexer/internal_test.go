@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/souk-market/souk/indexer/catalog"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/protocol/protocoltest"
 	"github.com/souk-market/souk/reputation"
@@ -88,13 +89,13 @@ func TestALoopRestsInProportionToItsWork(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
-			wake := newBell()
+			wake := bell.New()
 			var starts []time.Time
 			repeat(ctx, wake, 3*time.Second, func() pause {
 				if starts = append(starts, time.Now()); len(starts) == 2 {
 					stop()
 				}
-				wake.ring()
+				wake.Ring()
 				time.Sleep(cost)
 				return pause{most: time.Hour}
 			})

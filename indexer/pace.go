@@ -5,19 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/souk-market/souk/internal/bell"
 )
-
-// bell wakes a loop. Rings that come while it works count as one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
 
 // pause bounds the time until some work is done again.
 type pause struct{ least, most time.Duration }
@@ -28,22 +18,15 @@ type pause struct{ least, most time.Duration }
 // Between runs it rests, to leave the processor to the relay: twenty times as
 // long as the work took, or less if a change would then take longer than delay
 // to show. At worst a change just misses one run and waits for the next.
-func repeat(ctx context.Context, wake bell, delay time.Duration, work func() pause) {
+func repeat(ctx context.Context, wake bell.Bell, delay time.Duration, work func() pause) {
 	const shortestRest = 5 * time.Millisecond
 	for {
 		started := time.Now()
 		asked := work()
-		again, cost := time.After(asked.most), time.Since(started)
-		select {
-		case <-ctx.Done():
+		cost := time.Since(started)
+		rest := max(min(20*cost, delay-2*cost), min(cost, delay/2), shortestRest, asked.least)
+		if !bell.Sleep(ctx, rest) || !wake.Wait(ctx, asked.most-rest) {
 			return
-		case <-time.After(max(min(20*cost, delay-2*cost), min(cost, delay/2), shortestRest, asked.least)):
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-wake:
-		case <-again:
 		}
 	}
 }
@@ -52,7 +35,7 @@ func repeat(ctx context.Context, wake bell, delay time.Duration, work func() pau
 // that owns what they edit. Until hold it makes them at once, since the
 // replay of a large store would pile up.
 type inbox struct {
-	wake    bell
+	wake    bell.Bell
 	mu      sync.Mutex
 	holding bool
 	edits   []func()
@@ -72,7 +55,7 @@ func (b *inbox) post(edit func()) {
 		return
 	}
 	b.edits = append(b.edits, edit)
-	b.wake.ring()
+	b.wake.Ring()
 }
 
 func (b *inbox) apply() {

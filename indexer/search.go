@@ -3,6 +3,7 @@ package indexer
 import (
 	"context"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,11 +14,16 @@ import (
 	"github.com/souk-market/souk/protocol"
 )
 
-var extension = regexp.MustCompile(`^(\w+):(.+)$`)
+// extension matches NIP-50's key:value, but neither a URL nor a time of day.
+var extension = regexp.MustCompile(`^(\pL\w*):([^/].*)$`)
+
+// mostSearched bounds the offers that the relay may read for one filter.
+const mostSearched = 10_000
 
 // Search answers a NIP-50 filter with the ids of offers, best first. Rank is
 // the only order, so sort:rank changes nothing; max_price:<sats> sets a ceiling.
-func (x *Indexer) Search(_ context.Context, filter nostr.Filter) ([][32]byte, error) {
+// It goes on past the filter's limit, as only the events show which match it in full.
+func (x *Indexer) Search(_ context.Context, filter nostr.Filter) (iter.Seq[[32]byte], error) {
 	var words []string
 	request := Request{}
 	for word := range strings.FieldsSeq(filter.Search) {
@@ -35,17 +41,25 @@ func (x *Indexer) Search(_ context.Context, filter nostr.Filter) ([][32]byte, er
 	}
 	current, err := x.edition()
 	if err != nil || (len(filter.Kinds) > 0 && !slices.Contains(filter.Kinds, protocol.KindListing)) {
-		return nil, err
+		return slices.Values([][32]byte{}), err
 	}
 
 	query.Limit, query.Accept = filter.Limit, accepts(filter)
 	query.AnyTag, query.Providers = setOf(filter.Tags["t"], protocol.FoldHashtag), setOf(filter.Authors, fromHex)
-	matches := current.catalog.Find(query, current.scores)
-	ids := make([][32]byte, len(matches))
-	for i, match := range matches {
-		ids[i] = match.ID
-	}
-	return ids, nil
+	return func(yield func([32]byte) bool) {
+		for page, searched := query, 0; searched < mostSearched; searched += page.Limit {
+			matches := current.catalog.Find(page, current.scores)
+			for _, match := range matches {
+				if !yield(match.ID) {
+					return
+				}
+			}
+			if len(matches) == 0 || len(matches) < page.Limit {
+				return
+			}
+			page.After, page.Limit = &matches[len(matches)-1].Place, MaxLimit
+		}
+	}, nil
 }
 
 func setOf[T comparable](values []string, read func(string) T) catalog.Set[T] {

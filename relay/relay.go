@@ -43,8 +43,8 @@ type Options struct {
 
 	// Follower hears of every event that comes or goes, once Follow is called.
 	Follower store.Follower
-	// Search answers NIP-50 filters with event ids, best first. The relay applies the rest of the filter again.
-	Search func(context.Context, nostr.Filter) ([][32]byte, error)
+	// Search answers NIP-50 filters with event ids, best first. The relay takes them until enough match the rest of the filter.
+	Search func(context.Context, nostr.Filter) (iter.Seq[[32]byte], error)
 	// Self is the relay's own key in hex, and the only one that may publish rank assertions.
 	Self string
 	// NIPs are announced beside the relay's own.

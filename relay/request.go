@@ -145,7 +145,7 @@ func (c *conn) search(view *store.View, filter nostr.Filter, compiled *store.Fil
 		return store.Refusal(nostr.NormalizeOKMessage(err.Error(), "error"))
 	}
 	found := 0
-	for _, id := range ids {
+	for id := range ids {
 		record, err := view.Get(id, *c.access.Load())
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -145,11 +146,11 @@ func TestSearchResultsComeInRankOrder(t *testing.T) {
 	offTopic, missing := listing(alice, past, "d"), listing(alice, past, "e", tag{"t", "x"})
 	wrap := event(alice, protocol.KindGiftWrap, past, tag{"p", bob.Public}, tag{"t", "x"})
 	_, c := start(t, func(o *relay.Options) {
-		o.Search = func(_ context.Context, f nostr.Filter) ([][32]byte, error) {
+		o.Search = func(_ context.Context, f nostr.Filter) (iter.Seq[[32]byte], error) {
 			if f.Search != "sort:rank" {
 				return nil, errors.New("invalid: no such order")
 			}
-			return rawIDs(wrap, best, missing, offTopic, second, third), nil
+			return slices.Values(rawIDs(wrap, best, missing, offTopic, second, third)), nil
 		}
 	})
 	c.Publish(best, second, third, offTopic, wrap)

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -173,10 +174,14 @@ func TestLiesAreFound(t *testing.T) {
 func searchGives(change func(ids [][32]byte)) func(*relay.Options) {
 	return func(o *relay.Options) {
 		honest := o.Search
-		o.Search = func(ctx context.Context, filter nostr.Filter) ([][32]byte, error) {
-			ids, err := honest(ctx, filter)
+		o.Search = func(ctx context.Context, filter nostr.Filter) (iter.Seq[[32]byte], error) {
+			found, err := honest(ctx, filter)
+			if err != nil {
+				return nil, err
+			}
+			ids := slices.Collect(found)
 			change(ids)
-			return ids, err
+			return slices.Values(ids), nil
 		}
 	}
 }

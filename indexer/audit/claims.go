@@ -151,7 +151,7 @@ func (s *source) claims(ctx context.Context) (*claims, error) {
 		return nil, fmt.Errorf("search the relay: %w", err)
 	}
 	for _, event := range found {
-		c.search = append(c.search, protocol.Address{Provider: event.PubKey, Service: event.Tags.GetD()}.String())
+		c.search = append(c.search, protocol.AddressOf(event).String())
 	}
 
 	c.ranking, err = readRanking(market.Cursor,

@@ -39,7 +39,7 @@ func recompute(ctx context.Context, relay *source, claimed *claims) (*recomputed
 		isRecent := event.CreatedAt.Time().After(asOf.Add(-grace))
 		switch added := own.add(event); {
 		case isRecent && event.Kind == protocol.KindListing:
-			own.recent[protocol.Address{Provider: event.PubKey, Service: event.Tags.GetD()}.String()] = true
+			own.recent[protocol.AddressOf(event).String()] = true
 		case isRecent && added:
 			latest = append(latest, event)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip19"
 
+	"github.com/souk-market/souk/internal/durable"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -43,26 +44,8 @@ func OwnKey(dir string) (string, error) {
 		return key, err
 	}
 	// Of two programs that start at once, both must end up with the key that is on disk.
-	if err := createOnce(path, nostr.GeneratePrivateKey()+"\n"); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := durable.Create(path, []byte(nostr.GeneratePrivateKey()+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("save the indexer's new key: %w", err)
 	}
 	return readKey(path)
-}
-
-// createOnce makes a private file appear whole, unless it exists.
-func createOnce(path, content string) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(dir, ".key")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Link(draft.Name(), path)
 }
