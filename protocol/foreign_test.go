@@ -70,3 +70,7 @@ func FuzzNaddr(f *testing.F) {
 		}
 	})
 }
+
+func TestAHashtagIsTheSameHoweverItsAccentsAreEncoded(t *testing.T) {
+	require.Equal(t, []string{"caf\u00e9"}, protocol.FoldHashtags([]string{"#CAFE\u0301", "caf\u00e9", " "}))
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -118,7 +119,7 @@ func parsePrice(tags nostr.Tags) (Msat, error) {
 
 // FoldHashtag gives the form in which hashtags are written and compared.
 func FoldHashtag(hashtag string) string {
-	return strings.ToLower(strings.TrimSpace(strings.TrimLeft(hashtag, "# \t")))
+	return norm.NFC.String(strings.ToLower(strings.TrimSpace(strings.TrimLeft(hashtag, "# \t"))))
 }
 
 // FoldHashtags folds each hashtag, and drops empty and repeated ones.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/souk-market/souk/internal/durable"
 	"github.com/souk-market/souk/relay/store"
 )
 
@@ -128,7 +129,7 @@ func Restore(ctx context.Context, input io.Reader, dir string) error {
 			return err
 		}
 	}
-	return nil
+	return durable.SyncDir(dir)
 }
 
 func sameContent(a, b string) bool {
@@ -184,18 +185,9 @@ func unpack(ctx context.Context, input io.Reader, dir string) error {
 			if !ok || !filepath.IsLocal(file) || filepath.Base(file) != file {
 				return nil, fmt.Errorf("the backup is damaged: it has an entry named %.100q", name)
 			}
-			if err := writeSynced(filepath.Join(dir, file), content); err != nil {
+			if err := durable.Create(filepath.Join(dir, file), content); err != nil {
 				return nil, err
 			}
 		}
 	})
-}
-
-func writeSynced(path string, content []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
 }

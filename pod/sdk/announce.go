@@ -46,12 +46,7 @@ func (c *Client) Announce(ctx context.Context, profile protocol.Profile, listing
 		events = append(events, listing.Event(date))
 		delete(earlier.newest, listingSlot(protocol.Address{Provider: c.pubKey, Service: listing.Service}))
 	}
-	for _, event := range earlier.newest {
-		// Other software under the same key may have listings too; those are not ours to withdraw.
-		if offer, err := protocol.ParseOffer(event); err == nil {
-			events = append(events, withdrawal(offer.Address(), date))
-		}
-	}
+	events = append(events, c.withdrawals(ctx, earlier, date)...)
 	c.announced.events = events
 	return c.publishAll(ctx, events)
 }
@@ -107,6 +102,30 @@ func (c *Client) earlierAnnouncements(ctx context.Context) *versions {
 		}
 	}
 	return earlier
+}
+
+// withdrawals returns a deletion for each offer. A relay without NIP-09 shows the
+// offer for ever, so one that has been published is sent again in place of a new one.
+func (c *Client) withdrawals(ctx context.Context, dropped *versions, date time.Time) (deletions []*nostr.Event) {
+	var addresses []protocol.Address
+	var coordinates []string
+	for _, event := range dropped.newest {
+		// Other software under the same key may have listings too; those are not ours to withdraw.
+		if offer, err := protocol.ParseOffer(event); err == nil {
+			addresses, coordinates = append(addresses, offer.Address()), append(coordinates, offer.Address().String())
+		}
+	}
+	if len(addresses) == 0 {
+		return nil
+	}
+	ctx, cancel := halfTheTime(ctx)
+	defer cancel()
+	filter := nostr.Filter{Kinds: []int{protocol.KindDeletion}, Authors: []string{c.pubKey}, Tags: nostr.TagMap{"a": coordinates}}
+	published := newVersions(c.now(), c.pool.Query(ctx, filter), addresses...)
+	for _, address := range addresses {
+		deletions = append(deletions, cmp.Or(published.withdrawalOf(dropped.newest[listingSlot(address)]), withdrawal(address, date)))
+	}
+	return deletions
 }
 
 func withdrawal(address protocol.Address, date time.Time) *nostr.Event {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/relay/client"
 )
 
@@ -41,16 +42,16 @@ type outbox struct {
 	ctx   context.Context
 	store Store
 	log   *slog.Logger
-	wake  map[string]chan struct{} // by relay; signalled when it is owed something
+	wake  map[string]bell.Bell // by relay; rung when it is owed something
 
 	mu      sync.Mutex // held across writes to the store, to keep them in order
 	entries map[string]*outboxEntry
 }
 
 func loadOutbox(ctx context.Context, store Store, pool *client.Pool, log *slog.Logger) (*outbox, error) {
-	o := &outbox{ctx: ctx, store: store, log: log, wake: map[string]chan struct{}{}, entries: map[string]*outboxEntry{}}
+	o := &outbox{ctx: ctx, store: store, log: log, wake: map[string]bell.Bell{}, entries: map[string]*outboxEntry{}}
 	for _, r := range pool.Relays() {
-		o.wake[r.URL()] = make(chan struct{}, 1)
+		o.wake[r.URL()] = bell.New()
 	}
 	stored, err := store.ListOutbox(ctx)
 	if err != nil {
@@ -107,7 +108,7 @@ func (o *outbox) record(id, relay string, outcome error) {
 	}
 	delete(entry.untried, relay)
 	if isPending(outcome) {
-		trySend(o.wake[relay], struct{}{})
+		o.wake[relay].Ring()
 	} else if entry.Done = append(entry.Done, relay); o.delivered(entry) {
 		o.remove(id)
 	}
@@ -187,9 +188,7 @@ func (o *outbox) drain(r *client.Relay, timeout time.Duration) {
 				return
 			}
 		}
-		select {
-		case <-time.After(delays.NextBackOff()):
-		case <-o.ctx.Done():
+		if !bell.Sleep(o.ctx, delays.NextBackOff()) {
 			return
 		}
 	}

@@ -175,3 +175,18 @@ func TestPublishFailsWhenTheEventWillNeverGoOut(t *testing.T) {
 	_, err = c.Publish(t.Context(), &nostr.Event{})
 	require.ErrorIs(t, err, ErrClosed)
 }
+
+func TestARelayThatKeepsAWithdrawnOfferGetsTheSameWithdrawalAgain(t *testing.T) {
+	relay := clienttest.Start(t, behavior{})
+	c := openOn(t, relay)
+	announce(t, c, listing("upper", 1))
+	announce(t, c)
+	announce(t, c)
+	withdrawals := relay.Events(protocol.KindDeletion)
+	require.Len(t, withdrawals, 2)
+	require.Equal(t, withdrawals[0].ID, withdrawals[1].ID)
+
+	announce(t, c, listing("upper", 2))
+	announce(t, c)
+	require.Empty(t, find(t, c, byHashtag), "an offer that came back needs a later one")
+}

@@ -116,12 +116,10 @@ func (c *Client) receiveReply(rumor *nostr.Event) {
 	}
 }
 
-// trySend sends value unless the channel is full, and reports whether it did.
-func trySend[T any](channel chan<- T, value T) bool {
+// trySend sends value unless the channel is full.
+func trySend[T any](channel chan<- T, value T) {
 	select {
 	case channel <- value:
-		return true
 	default:
-		return false
 	}
 }

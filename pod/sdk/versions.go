@@ -50,11 +50,11 @@ type versions struct {
 	mu        sync.Mutex // guards additions; read only once they have ended
 	sealed    bool
 	newest    map[slot]*nostr.Event
-	withdrawn map[slot]nostr.Timestamp
+	withdrawn map[slot]*nostr.Event // the latest deletion
 }
 
 func newVersions(now time.Time, answers []client.Answer, watched ...protocol.Address) *versions {
-	v := &versions{now: now, newest: map[slot]*nostr.Event{}, withdrawn: map[slot]nostr.Timestamp{}}
+	v := &versions{now: now, newest: map[slot]*nostr.Event{}, withdrawn: map[slot]*nostr.Event{}}
 	if len(watched) > 0 {
 		v.watched = map[slot]bool{}
 	}
@@ -96,33 +96,38 @@ func (v *versions) add(events ...*nostr.Event) {
 		if s.kind == protocol.KindListing && v.watched != nil && !v.watched[s] {
 			continue
 		}
-		if held := v.newest[s]; held == nil || replaces(event, held) {
+		if replaces(event, v.newest[s]) {
 			v.newest[s] = event
 		}
 	}
 }
 
 func replaces(event, held *nostr.Event) bool {
-	return event.CreatedAt > held.CreatedAt || event.CreatedAt == held.CreatedAt && event.ID < held.ID
+	return held == nil || event.CreatedAt > held.CreatedAt || event.CreatedAt == held.CreatedAt && event.ID < held.ID
 }
 
 func (v *versions) withdraw(deletion *nostr.Event) {
 	own := protocol.Address{Provider: deletion.PubKey}.String()
 	for tag := range deletion.Tags.FindAll("a") {
 		service, isOwn := strings.CutPrefix(tag[1], own)
-		if s := (slot{protocol.KindListing, deletion.PubKey, service}); isOwn && v.watched[s] {
-			v.withdrawn[s] = max(v.withdrawn[s], deletion.CreatedAt)
+		if s := (slot{protocol.KindListing, deletion.PubKey, service}); isOwn && v.watched[s] && replaces(deletion, v.withdrawn[s]) {
+			v.withdrawn[s] = deletion
 		}
 	}
+}
+
+// withdrawalOf returns the deletion that covers a version, if there is one.
+func (v *versions) withdrawalOf(event *nostr.Event) *nostr.Event {
+	if deletion := v.withdrawn[slotOf(event)]; deletion != nil && event.CreatedAt <= deletion.CreatedAt {
+		return deletion
+	}
+	return nil
 }
 
 // current returns the version in force, or nil.
 func (v *versions) current(s slot) *nostr.Event {
 	event := v.newest[s]
-	if event == nil {
-		return nil
-	}
-	if until, ok := v.withdrawn[s]; ok && event.CreatedAt <= until {
+	if event == nil || v.withdrawalOf(event) != nil {
 		return nil
 	}
 	if expiry := nip40.GetExpiration(event.Tags); expiry >= 0 && int64(expiry) <= v.now.Unix() {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/souk-market/souk/internal/bell"
 )
 
 const (
@@ -107,7 +109,7 @@ func (c *conn) writeLoop() {
 
 // keepAlive notices a connection that died without a word, as behind a NAT.
 func (c *conn) keepAlive(interval time.Duration) {
-	for pause(c.ctx, interval, nil) {
+	for bell.Sleep(c.ctx, interval) {
 		ctx, cancel := context.WithTimeout(c.ctx, interval)
 		if err := c.ws.Ping(ctx); err != nil {
 			c.lost(err)
@@ -137,7 +139,7 @@ func (c *conn) send(ctx context.Context, elements ...any) error {
 // request sends a message and returns the mailbox for replies about subject,
 // which the caller must release.
 func (c *conn) request(ctx context.Context, subject string, elements ...any) (*mailbox, error) {
-	box := &mailbox{subject: subject, arrived: make(chan struct{}, 1)}
+	box := &mailbox{subject: subject, arrived: bell.New()}
 	c.mu.Lock()
 	c.mailboxes[subject] = append(c.mailboxes[subject], box)
 	c.mu.Unlock()
@@ -172,14 +174,4 @@ func (c *conn) end(label string, box *mailbox) {
 	default:
 		c.lost(errors.New("the relay has stopped reading"))
 	}
-}
-
-// pause waits for d, or until wake is closed. It reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

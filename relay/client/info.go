@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/souk-market/souk/internal/bell"
 )
 
 const (
@@ -103,7 +105,7 @@ func (d *description) finished() bool {
 func (r *Relay) CachedInfo(ctx context.Context) (Info, error) {
 	d := r.describe()
 	if !d.finished() {
-		pause(ctx, time.Until(d.started.Add(r.options.Timeout/2)), d.done)
+		bell.Bell(d.done).Wait(ctx, time.Until(d.started.Add(r.options.Timeout/2)))
 	}
 	if !d.finished() {
 		return Info{}, ErrNoAnswer

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"sync"
+
+	"github.com/souk-market/souk/internal/bell"
 )
 
 // messageOverhead is charged for each waiting message, so that empty ones count too.
@@ -12,7 +14,7 @@ const messageOverhead = 128
 // Putting never blocks, so one slow caller does not stall the connection.
 type mailbox struct {
 	subject string
-	arrived chan struct{}
+	arrived bell.Bell
 
 	mu       sync.Mutex
 	messages []message
@@ -33,7 +35,7 @@ func (b *mailbox) put(m message) {
 	} else {
 		b.messages = append(b.messages, m)
 	}
-	b.signal()
+	b.arrived.Ring()
 }
 
 // fail makes take return err once the messages already there have been taken.
@@ -43,14 +45,7 @@ func (b *mailbox) fail(err error) {
 	if b.err == nil {
 		b.err = err
 	}
-	b.signal()
-}
-
-func (b *mailbox) signal() {
-	select {
-	case b.arrived <- struct{}{}:
-	default:
-	}
+	b.arrived.Ring()
 }
 
 func (b *mailbox) take(ctx context.Context) (message, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/internal/netguard"
 )
 
@@ -184,7 +185,7 @@ func (r *Relay) neverConnected() bool {
 	return r.conn == nil
 }
 
-func (r *Relay) nextConnection() <-chan struct{} {
+func (r *Relay) nextConnection() bell.Bell {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.connected

@@ -43,7 +43,7 @@ func (r *Relay) Follow(ctx context.Context, filter nostr.Filter, catchUp func(co
 			level = slog.LevelWarn
 		}
 		r.options.Logger.Log(ctx, level, "relay subscription interrupted; retrying", "relay", r.url, "error", err)
-		if !pause(ctx, delays.NextBackOff(), r.nextConnection()) {
+		if !r.nextConnection().Wait(ctx, delays.NextBackOff()) {
 			return
 		}
 	}

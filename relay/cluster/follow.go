@@ -19,14 +19,7 @@ func (n *Node) noteHead(number uint64) {
 	for known := n.head.Load(); known < number && !n.head.CompareAndSwap(known, number); {
 		known = n.head.Load()
 	}
-	n.wake()
-}
-
-func (n *Node) wake() {
-	select {
-	case n.headMoved <- struct{}{}:
-	default:
-	}
+	n.headMoved.Ring()
 }
 
 // follow applies the stream to the store. It asks the stream's leader for entries by number, so the

@@ -22,6 +22,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/relay/store"
 )
 
@@ -66,7 +67,7 @@ type Node struct {
 	monitors *monitors
 
 	head, applied atomic.Uint64 // the last entry known to exist, and the last in the store
-	headMoved     chan struct{}
+	headMoved     bell.Bell
 	window        int // only the follower uses it
 	// doubt is set when NATS may have lost or changed entries, until the store's last one is found there again.
 	doubt atomic.Bool
@@ -81,7 +82,7 @@ func New(opts Options) *Node {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	n := &Node{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), joined: make(chan struct{}), headMoved: make(chan struct{}, 1), window: 1}
+	n := &Node{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), joined: make(chan struct{}), headMoved: bell.New(), window: 1}
 	_, _ = rand.Read(n.id[:]) // it never fails
 	n.life, n.stop = context.WithCancelCause(context.Background())
 	n.health.settled = make(chan struct{})
@@ -166,14 +167,7 @@ func (n *Node) every(interval time.Duration, work func()) {
 }
 
 // sleep reports whether the node still runs.
-func (n *Node) sleep(d time.Duration) bool {
-	select {
-	case <-n.life.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+func (n *Node) sleep(d time.Duration) bool { return bell.Sleep(n.life, d) }
 
 func (n *Node) onceJoined(work func()) {
 	select {

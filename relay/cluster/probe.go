@@ -42,7 +42,7 @@ func (n *Node) probe() {
 	case errors.Is(err, errNoQuorum) && lasted > serverPatience && n.conn.IsConnected() && n.health.mayMove():
 		_ = n.conn.ForceReconnect() // it fails only once the connection is closed
 	}
-	n.wake()
+	n.headMoved.Ring()
 }
 
 func (n *Node) inspect() error {

@@ -252,3 +252,19 @@ func TestASourceThatTakesOnlySmallMessages(t *testing.T) {
 	expect(t, local, shared, missing)
 	require.LessOrEqual(t, m.counted("duplicate"), 1, "it was not paged through")
 }
+
+func TestPagesThroughASourceThatHangsUpOnEverySync(t *testing.T) {
+	source := clienttest.Start(t, clienttest.Behavior{
+		Info: map[string]any{"supported_nips": []int{77}},
+		Intercept: func(c *clienttest.Conn, m clienttest.Message) bool {
+			if m.Label == "NEG-OPEN" {
+				c.Drop()
+			}
+			return false
+		},
+	})
+	events, local := reviews("old", 5, 1), relaytest.Start(t)
+	source.Add(events...)
+	run(t, prepare(t, local.Relay, source.URL))
+	expect(t, local, events)
+}

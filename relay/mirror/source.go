@@ -9,6 +9,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/relay/client"
 )
 
@@ -20,6 +21,8 @@ const (
 	restFactor = 20
 	// recentMargin widens the quick pass made meanwhile, for slow clocks and outboxes.
 	recentMargin = time.Hour
+	// A source may hang up on a sync for a limit that it does not state, so every so many unfinished passes one is paged.
+	pageEvery = 4
 )
 
 // source follows one relay.
@@ -34,6 +37,7 @@ type source struct {
 	restFactor time.Duration
 
 	lastFullPass, nextFullPass time.Time
+	unfinished                 int // passes in a row
 }
 
 func (s *source) follow(ctx context.Context) {
@@ -48,9 +52,7 @@ func (s *source) catchUp(ctx context.Context) error {
 		if _, err := s.pass(ctx, recent); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(time.Until(s.nextFullPass)):
-		case <-ctx.Done():
+		if !bell.Sleep(ctx, time.Until(s.nextFullPass)) {
 			return ctx.Err()
 		}
 	}
@@ -71,10 +73,14 @@ func (s *source) pass(ctx context.Context, filter nostr.Filter) (fetched int, er
 		fetched++
 		return s.writer.enqueue(ctx, event)
 	}
-	if info, _ := s.remote.Info(ctx); info.Supports(77) {
+	s.unfinished++
+	if info, _ := s.remote.Info(ctx); info.Supports(77) && s.unfinished%pageEvery != 0 {
 		err = s.reconcile(ctx, filter, take)
 	} else {
 		err = s.page(ctx, filter, take)
+	}
+	if err == nil {
+		s.unfinished = 0
 	}
 	return fetched, err
 }
