@@ -15,16 +15,17 @@ var ErrStale = errors.New("the job has moved on")
 
 const (
 	fixedColumns    = "job_id, direction, counterparty_pubkey, target, request_key, input_hash, intent, created_at"
-	changingColumns = "state, amount_msat, fee_limit_msat, fee_msat, timeout_ns, invoice, invoice_payment_hash, preimage, proof, " +
+	changingColumns = "state, amount_msat, fee_limit_msat, fee_msat, timeout_ns, invoice, preimage, proof, " +
 		"macaroon, macaroon_id, quote, cause, reason, remark, updated_at, settled_at, deadline"
-	selectJobs = "SELECT seq, " + fixedColumns + ", " + changingColumns + " FROM jobs "
+	selectJobs = "SELECT seq, invoice_payment_hash, " + fixedColumns + ", " + changingColumns + " FROM jobs "
+	// SQLite rewrites the indexes on every column that is set, changed or not, and these two seldom change.
+	updateIndexed = "UPDATE jobs SET (invoice_payment_hash, status) = (?1, ?2) WHERE seq = ?3 AND (invoice_payment_hash, status) IS NOT (?1, ?2)"
 )
 
 var (
-	insertJob = "INSERT INTO jobs (" + fixedColumns + ", " + changingColumns + ", status, final) VALUES (" +
-		placeholders(fixedColumns) + ", " + placeholders(changingColumns) + ", ?, ?)"
-	updateJob = "UPDATE jobs SET (" + changingColumns + ", status, final) = (" +
-		placeholders(changingColumns) + ", ?, ?) WHERE seq = ? AND state = ?"
+	insertJob = "INSERT INTO jobs (" + fixedColumns + ", " + changingColumns + ", final, invoice_payment_hash, status) VALUES (" +
+		placeholders(fixedColumns) + ", " + placeholders(changingColumns) + ", ?, ?, ?)"
+	updateJob = "UPDATE jobs SET (" + changingColumns + ", final) = (" + placeholders(changingColumns) + ", ?) WHERE seq = ? AND state = ?"
 )
 
 func placeholders(columns string) string {
@@ -41,14 +42,14 @@ func fixedFields(j *job.Job) []any {
 func changingFields(j *job.Job) []any {
 	return []any{
 		&j.State, &j.Amount, &j.FeeLimit, &j.Fee, &j.Timeout, &j.Invoice,
-		hex32{(*[32]byte)(&j.PaymentHash)}, hex32{(*[32]byte)(&j.Preimage)}, hex32{(*[32]byte)(&j.Proof)},
+		hex32{(*[32]byte)(&j.Preimage)}, hex32{(*[32]byte)(&j.Proof)},
 		&j.Macaroon, &j.MacaroonID, &j.Quote, &j.Cause, &j.Reason, &j.Remark,
 		Millis{&j.UpdatedAt}, Millis{&j.SettledAt}, Millis{&j.Deadline},
 	}
 }
 
 func allFields(j *job.Job) []any {
-	return slices.Concat([]any{&j.Seq}, fixedFields(j), changingFields(j))
+	return slices.Concat([]any{&j.Seq, hex32{(*[32]byte)(&j.PaymentHash)}}, fixedFields(j), changingFields(j))
 }
 
 // Job returns a job by its id, or ErrNotFound.
@@ -113,10 +114,10 @@ func (tx *Tx) Move(j *job.Job, event job.Event) error {
 }
 
 func (tx *Tx) save(j *job.Job, from job.State) error {
-	changes := append(changingFields(j), j.State.Status(), j.State.IsFinal())
+	changes, indexed := append(changingFields(j), j.State.IsFinal()), []any{hex32{(*[32]byte)(&j.PaymentHash)}, j.State.Status()}
 	if from == job.New {
 		j.CreatedAt = tx.now
-		result, err := tx.exec(insertJob, append(fixedFields(j), changes...)...)
+		result, err := tx.exec(insertJob, slices.Concat(fixedFields(j), changes, indexed)...)
 		if err == nil {
 			j.Seq, err = result.LastInsertId()
 		}
@@ -129,5 +130,5 @@ func (tx *Tx) save(j *job.Job, from job.State) error {
 	if changed, _ := result.RowsAffected(); changed == 0 {
 		return ErrStale
 	}
-	return nil
+	return tx.Exec(updateIndexed, append(indexed, j.Seq)...)
 }

@@ -52,11 +52,12 @@ func (r *Record) chain(previous string) string {
 // Record appends to the chain. j is a saved job, or nil. The detail is stored
 // as JSON for good, so it must hold no secret.
 func (tx *Tx) Record(j *job.Job, kind string, detail any) (err error) {
-	var last Record
-	if err := orZero(tx.Get([]any{&last.Seq, &last.Hash}, "SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")); err != nil {
-		return err
+	if tx.head.Seq == 0 {
+		if err := orZero(tx.Get([]any{&tx.head.Seq, &tx.head.Hash}, "SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")); err != nil {
+			return err
+		}
 	}
-	record := Record{Seq: last.Seq + 1, At: tx.now, Kind: kind}
+	record := Record{Seq: tx.head.Seq + 1, At: tx.now, Kind: kind}
 	var jobSeq *int64
 	if j != nil {
 		record.JobID, jobSeq = j.ID, &j.Seq
@@ -64,8 +65,8 @@ func (tx *Tx) Record(j *job.Job, kind string, detail any) (err error) {
 	if record.Detail, err = json.Marshal(detail); err != nil {
 		return err
 	}
-	record.Hash = record.chain(last.Hash)
-	tx.appended = append(tx.appended, record)
+	record.Hash = record.chain(tx.head.Hash)
+	tx.head, tx.appended = record, append(tx.appended, record)
 	return tx.Exec("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
 		record.Seq, Millis{&record.At}, jobSeq, kind, string(record.Detail), record.Hash)
 }

@@ -21,6 +21,7 @@ type Tx struct {
 	now      time.Time
 	moved    []job.Job
 	appended []Record
+	head     Record // the chain's newest record, if it is known
 }
 
 // Now is the time of everything that the transaction does.

@@ -31,10 +31,7 @@ func (w *watchers) OnMove(observe func(job.Job)) {
 func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool) (j job.Job, err error) {
 	moves, stop := l.watch(id)
 	defer stop()
-	err = l.withReader(context.WithoutCancel(ctx), func(tx *Tx) error {
-		j, err = tx.Job(id)
-		return err
-	})
+	j, err = l.Job(context.WithoutCancel(ctx), id)
 	for err == nil && !ready(j) {
 		var lookAgain <-chan time.Time
 		if j.State.IsWaiting() {
@@ -54,8 +51,12 @@ func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool)
 }
 
 // Job returns a job as it stands, or ErrNotFound.
-func (l *Ledger) Job(ctx context.Context, id string) (job.Job, error) {
-	return Read(ctx, l, func(tx *Tx) (job.Job, error) { return tx.Job(id) })
+func (l *Ledger) Job(ctx context.Context, id string) (j job.Job, err error) {
+	err = l.withReader(ctx, func(tx *Tx) error {
+		j, err = tx.Job(id)
+		return err
+	})
+	return j, err
 }
 
 func (w *watchers) watch(id string) (moves chan job.Job, stop func()) {

@@ -91,9 +91,14 @@ func (l *Ledger) commit(writer *session, batch []*write) (err error) {
 			_ = writer.Exec("ROLLBACK") // SQLite may have done so already
 		}
 	}()
+	var head Record // another process may append between batches
 	for _, w := range batch {
+		w.tx = &Tx{session: writer, now: l.Now(), head: head}
 		if err := l.apply(writer, w); err != nil {
 			return err
+		}
+		if w.err == nil {
+			head = w.tx.head
 		}
 	}
 	return writer.Exec("COMMIT")
@@ -104,7 +109,6 @@ func (l *Ledger) apply(writer *session, w *write) error {
 	if err := writer.Exec("SAVEPOINT write"); err != nil {
 		return err
 	}
-	w.tx = &Tx{session: writer, now: l.Now()}
 	w.err = w.change(w.tx)
 	if w.err == nil && l.options.Committing != nil {
 		w.err = l.options.Committing(w.tx.appended)
