@@ -35,8 +35,8 @@ func TestFaultsAtEitherEnd(t *testing.T) {
 		m.killNode("seller"))
 }
 
-// The router is killed on a network of its own, so that no channel reconnects twice. lnd 0.19.3 can misnumber the
-// held payments that it replays on reconnecting, and then fail the channel for good the next time; see docs/payments.md.
+// The router is killed on a network of its own, so that the seller's channel does not reconnect twice:
+// see TestFaultsOfLndWhenItReplaysHeldPayments.
 func TestFaultsInBetween(t *testing.T) {
 	m := startMarket(t)
 	m.suffer(t,
