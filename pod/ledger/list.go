@@ -23,19 +23,30 @@ type Filter struct {
 
 // List returns up to limit jobs, newest first.
 func (tx *Tx) List(filter Filter, limit int) ([]job.Job, error) {
-	since, until := int64(math.MinInt64), int64(math.MaxInt64)
-	first, last := int64(0), cmp.Or(filter.Before, math.MaxInt64)-1
-	if !filter.Since.IsZero() || !filter.Until.IsZero() {
-		if since = filter.Since.UnixMilli(); !filter.Until.IsZero() {
-			until = filter.Until.UnixMilli()
-		}
-		err := tx.Get([]any{&first, &last}, `SELECT coalesce(min(block) * 256, 1), coalesce(min(max(block) * 256 + 255, ?), 0)
-			FROM job_dates WHERE latest >= ? / 60000 AND earliest <= ? / 60000`, last, since, until)
-		if err != nil {
-			return nil, err
-		}
+	within, err := tx.spanOf(filter)
+	if err != nil {
+		return nil, err
 	}
-	where, args := "seq BETWEEN ? AND ?", []any{first, last}
+	return tx.list(filter, within, limit)
+}
+
+// span bounds a search, by Seq and by date.
+type span struct{ first, last, since, until int64 }
+
+func (tx *Tx) spanOf(filter Filter) (s span, err error) {
+	s = span{last: cmp.Or(filter.Before, math.MaxInt64) - 1, since: filter.Since.UnixMilli(), until: math.MaxInt64}
+	if !filter.Until.IsZero() {
+		s.until = filter.Until.UnixMilli()
+	} else if filter.Since.IsZero() {
+		return s, nil
+	}
+	err = tx.Get([]any{&s.first, &s.last}, `SELECT coalesce(min(block) * 256, 1), coalesce(min(max(block) * 256 + 255, ?), 0)
+		FROM job_dates WHERE latest >= ? / 60000 AND earliest <= ? / 60000`, s.last, s.since, s.until)
+	return s, err
+}
+
+func (tx *Tx) list(filter Filter, within span, limit int) ([]job.Job, error) {
+	where, args := "seq BETWEEN ? AND ?", []any{within.first, within.last}
 	and := func(condition string, values ...any) {
 		where, args = where+" AND "+condition, append(args, values...)
 	}
@@ -50,7 +61,7 @@ func (tx *Tx) List(filter Filter, limit int) ([]job.Job, error) {
 		index = "INDEXED BY jobs_by_counterparty"
 		and("counterparty_pubkey = ?", filter.Counterparty)
 	}
-	and("created_at >= ? AND created_at < ?", since, until)
+	and("created_at >= ? AND created_at < ?", within.since, within.until)
 	return tx.jobs(selectJobs+"WHERE seq IN (SELECT seq FROM jobs "+index+" WHERE "+where+
 		" ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC", append(args, limit)...)
 }
@@ -70,21 +81,21 @@ func oneOrAll[T comparable](chosen T, all ...T) (values []any) {
 // All yields every matching job, newest first, holding only a page at a time.
 func (l *Ledger) All(ctx context.Context, filter Filter) iter.Seq2[job.Job, error] {
 	return func(yield func(job.Job, error) bool) {
-		for {
-			page, err := Read(ctx, l, func(tx *Tx) ([]job.Job, error) { return tx.List(filter, pageSize) })
-			if err != nil {
-				yield(job.Job{}, err)
-				return
-			}
+		// Finding the span takes longer as the ledger grows, so it is not done for each page.
+		within, err := Read(ctx, l, func(tx *Tx) (span, error) { return tx.spanOf(filter) })
+		for err == nil {
+			var page []job.Job
+			page, err = Read(ctx, l, func(tx *Tx) ([]job.Job, error) { return tx.list(filter, within, pageSize) })
 			for _, j := range page {
 				if !yield(j, nil) {
 					return
 				}
-				filter.Before = j.Seq
+				within.last = j.Seq - 1
 			}
-			if len(page) < pageSize {
+			if err == nil && len(page) < pageSize {
 				return
 			}
 		}
+		yield(job.Job{}, err)
 	}
 }

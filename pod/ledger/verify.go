@@ -46,14 +46,14 @@ type Books interface {
 func (l *Ledger) Verify(ctx context.Context, node Books, progress func(jobs int64)) (Audit, error) {
 	return Read(ctx, l, func(tx *Tx) (Audit, error) {
 		audit := Audit{Problems: []string{}}
-		if err := tx.verifyChain(&audit); err != nil {
+		if err := tx.verifyChain(ctx, &audit); err != nil {
 			return audit, err
 		}
 		return audit, tx.verifyJobs(ctx, node, &audit, progress)
 	})
 }
 
-func (tx *Tx) verifyChain(audit *Audit) error {
+func (tx *Tx) verifyChain(ctx context.Context, audit *Audit) error {
 	var record Record
 	return tx.Each(record.fields(), func() error {
 		if record.Hash != record.chain(audit.Head) {
@@ -61,7 +61,7 @@ func (tx *Tx) verifyChain(audit *Audit) error {
 		}
 		audit.Records++
 		audit.Head = record.Hash
-		return nil
+		return ctx.Err()
 	}, selectRecords+"ORDER BY records.seq")
 }
 
