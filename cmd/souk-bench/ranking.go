@@ -29,5 +29,6 @@ events keep arriving. The first run at a size signs and imports the market, and 
 	command.Flags().IntVar(&options.Offers, "offers", 100_000, "how many offers the market has")
 	command.Flags().IntVar(&options.Reviews, "reviews", 1_000_000, "how many verified reviews it has")
 	command.Flags().DurationVar(&options.Duration, "duration", 10*time.Second, "how long each of the three loads runs")
+	command.Flags().BoolVar(&options.Commands, "commands", false, "also time export, import, backup, restore and audit, which takes minutes")
 	return command
 }

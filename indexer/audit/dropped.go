@@ -54,7 +54,7 @@ func (r *recomputed) findDropped(ctx context.Context, audited *source, options O
 
 	without := r.ranking
 	for _, m := range missing {
-		r.add(m.event)
+		r.add(m.event, r.indexer.Digest(m.event))
 	}
 	if err := r.rank(ctx); err != nil {
 		return err

@@ -1,8 +1,12 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
@@ -34,16 +38,7 @@ func recompute(ctx context.Context, relay *source, claimed *claims) (*recomputed
 		return nil, fmt.Errorf("the relay's settings: %w", err)
 	}
 	own := &recomputed{indexer: x, reviews: map[protocol.Hash]bool{}, recent: map[string]bool{}}
-	var latest []*nostr.Event // newest first
-	err = relay.download(ctx, nostr.Filter{Kinds: []int{protocol.KindReview, protocol.KindListing}}, func(event *nostr.Event) {
-		isRecent := event.CreatedAt.Time().After(asOf.Add(-grace))
-		switch added := own.add(event); {
-		case isRecent && event.Kind == protocol.KindListing:
-			own.recent[protocol.AddressOf(event).String()] = true
-		case isRecent && added:
-			latest = append(latest, event)
-		}
-	})
+	latest, err := own.addAll(ctx, relay, asOf)
 	if err != nil {
 		return nil, err
 	}
@@ -56,22 +51,49 @@ func recompute(ctx context.Context, relay *source, claimed *claims) (*recomputed
 	return own, err
 }
 
+// addAll verifies evidence on every core while the download goes on. It returns the latest reviews, newest first.
+func (r *recomputed) addAll(ctx context.Context, relay *source, asOf time.Time) (latest []*nostr.Event, err error) {
+	const queued = 1000
+	events := make(chan *nostr.Event, queued)
+	var adding sync.Mutex
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for event := range events {
+				digest, isRecent := r.indexer.Digest(event), event.CreatedAt.Time().After(asOf.Add(-grace))
+				adding.Lock()
+				switch r.add(event, digest); {
+				case isRecent && event.Kind == protocol.KindListing:
+					r.recent[protocol.AddressOf(event).String()] = true
+				case isRecent && digest != nil:
+					latest = append(latest, event)
+				}
+				adding.Unlock()
+			}
+		})
+	}
+	err = relay.download(ctx, nostr.Filter{Kinds: []int{protocol.KindReview, protocol.KindListing}}, func(event *nostr.Event) { events <- event })
+	close(events)
+	workers.Wait()
+	slices.SortFunc(latest, func(a, b *nostr.Event) int {
+		return cmp.Or(cmp.Compare(b.CreatedAt, a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	return latest, err
+}
+
 func idOf(event *nostr.Event) protocol.Hash {
 	id, _ := protocol.ParseHash(event.ID) // The client has checked it.
 	return id
 }
 
-// add reports whether the event means anything to an indexer.
-func (r *recomputed) add(event *nostr.Event) bool {
-	digest := r.indexer.Digest(event)
+func (r *recomputed) add(event *nostr.Event, digest []byte) {
 	if digest == nil {
-		return false
+		return
 	}
 	r.indexer.Added(idOf(event), digest)
 	if event.Kind == protocol.KindReview {
 		r.reviews[idOf(event)] = true
 	}
-	return true
 }
 
 // forgive takes out a provider's latest reviews, as far as the relay has not counted them yet.

@@ -36,6 +36,7 @@ type Size struct {
 type Options struct {
 	Size
 	Duration time.Duration // of each phase under load
+	Commands bool          // whether to time export, import, backup, restore and audit
 	Log      io.Writer
 }
 
@@ -50,7 +51,8 @@ type Result struct {
 	NewReview      bench.Timing  `json:"new_review"`
 	NewViewer      bench.Timing  `json:"new_viewer"`
 	FloodedQueries bench.Timing  `json:"queries_in_viewer_flood"`
-	Explanations   bench.Timing  `json:"explanations"`
+	Requests       []Named       `json:"requests"`
+	Commands       []Named       `json:"commands,omitempty"`
 	Heap           uint64        `json:"live_heap_bytes"`
 	PeakMemory     uint64        `json:"peak_resident_bytes"`
 }
@@ -103,7 +105,10 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 	defer r.relay.Close()
-	return result, r.measure(ctx, result)
+	if err = r.measure(ctx, result); err == nil && options.Commands {
+		result.Commands, err = r.timeCommands(ctx, group, data)
+	}
+	return result, err
 }
 
 func (r *run) checkSize(ctx context.Context) error {
@@ -136,11 +141,7 @@ func (r *run) measure(ctx context.Context, result *Result) (err error) {
 	if _, _, err = r.duringIngest(ctx, task{r.queryLoad, &result.FloodedQueries}, task{r.floodViewers, new(bench.Timing)}); err != nil {
 		return err
 	}
-	d := dice(6, 0)
-	result.Explanations, err = bench.Run(ctx, bench.Load{Count: 200}, func(ctx context.Context, _, _ int) error {
-		_, err := bench.Get(ctx, "http://"+r.souk.Address+"/v1/providers/"+r.market.provider(zipf(d, r.Offers)).Public)
-		return err
-	})
+	result.Requests, err = r.timeRequests(ctx)
 	usage, noUsage := bench.UsageOf(r.souk.Pid())
 	heap, noHeap := bench.Heap(ctx, r.souk.AdminURL)
 	result.PeakMemory, result.Heap = usage.Peak, heap
@@ -189,8 +190,12 @@ func (r *Result) Write(out io.Writer) {
 	table.Add("Slowest first answer to a viewer", bench.Duration(r.NewViewer.Max), "1 s")
 	table.Add("Queries a second in a flood of viewers", bench.Number(r.FloodedQueries.Rate), "")
 	table.Add("Their p99", bench.Duration(r.FloodedQueries.P99), "")
-	table.Add("Explaining a score, p50", bench.Duration(r.Explanations.P50), "")
-	table.Add("Explaining a score, p99", bench.Duration(r.Explanations.P99), "")
+	for _, request := range r.Requests {
+		table.Add(request.Name+", p50 and p99", bench.Duration(request.P50)+", "+bench.Duration(request.P99), "")
+	}
+	for _, command := range r.Commands {
+		table.Add(command.Name, bench.Duration(command.Max), "")
+	}
 	table.Add("Restart until ready", bench.Duration(r.Restart), "10 s")
 	table.Add("Live heap", bench.MiB(r.Heap), "")
 	table.Add("Peak resident memory", bench.MiB(r.PeakMemory), "1,536 MiB")
