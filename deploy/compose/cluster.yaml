@@ -1,6 +1,7 @@
 # Three Souk nodes on three NATS servers. On one machine it shows the settings; spread them out to survive one.
-#   openssl rand -hex 32 > deploy/compose/indexer.secret
+#   openssl rand -hex 32 > deploy/compose/indexer.secret && sudo chown 65532 deploy/compose/indexer.secret
 #   URL=wss://relay.example.com ANCHOR=npub1… NATS_PASSWORD=… docker compose -f deploy/compose/cluster.yaml up -d
+# docs/cluster.md says how to replace a node.
 name: souk-cluster
 
 x-souk: &souk

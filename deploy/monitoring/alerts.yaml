@@ -17,10 +17,10 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "One query in a hundred takes over half a second."}
       - alert: SoukRankingStale
-        expr: time() - souk_indexer_ranking_timestamp_seconds > 2 * 3600
+        expr: time() - souk_indexer_ranking_timestamp_seconds > 120
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "The ranking has not been renewed for two hours."}
+        annotations: {summary: "The ranking has not been renewed for minutes."}
       - alert: SoukUnanchored
         expr: souk_indexer_anchors == 0
         for: 1h
