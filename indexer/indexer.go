@@ -47,6 +47,7 @@ type Options struct {
 type Relay interface {
 	Events(ctx context.Context, filter nostr.Filter) iter.Seq2[*nostr.Event, error]
 	EventsByID(ctx context.Context, ids [][32]byte) ([]*nostr.Event, error)
+	Digest(id [32]byte) ([]byte, error)
 	Add(ctx context.Context, events ...*nostr.Event) []error
 }
 

@@ -36,16 +36,22 @@ func (x *Indexer) addRejected(ctx context.Context, provider *Provider) error {
 		if err != nil {
 			return err
 		}
+		stored, err := x.relay.Digest(fromHex(event.ID))
+		if err != nil {
+			return err
+		}
 		var why string
-		switch review, err := protocol.VerifyReview(event, x.network); {
-		case errors.Is(err, protocol.ErrNotReview): // Other software's event is no attempt at a review.
-		case err != nil:
-			why = err.Error()
-		case seen[paymentOf(review.Quote)]:
+		switch review, counts := x.reviewIn(stored); {
+		case !counts:
+			// Other software's event is no attempt at a review.
+			if _, err := protocol.VerifyReview(event, x.network); err != nil && !errors.Is(err, protocol.ErrNotReview) {
+				why = err.Error()
+			}
+		case seen[review.payment]:
 			why = "its author wrote a newer review of the same payment"
 		default:
-			seen[paymentOf(review.Quote)] = true
-			if review.Quote.IssuedAt.Unix() > x.now().Unix() {
+			seen[review.payment] = true
+			if review.Time > x.now().Unix() {
 				why = "its quote is dated in the future"
 			}
 		}
@@ -54,6 +60,14 @@ func (x *Indexer) addRejected(ctx context.Context, provider *Provider) error {
 		}
 	}
 	return nil
+}
+
+// reviewIn spares a review that has a digest from being verified again.
+func (x *Indexer) reviewIn(stored digest) (_ evidenced, ours bool) {
+	if len(stored) == 0 || stored.next(1)[0] != reviewDigest {
+		return evidenced{}, false
+	}
+	return decodeReview([32]byte{}, &stored, x.network)
 }
 
 func (x *Indexer) addNotOffers(ctx context.Context, provider *Provider) error {

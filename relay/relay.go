@@ -198,6 +198,9 @@ func (r *Relay) EventsByID(ctx context.Context, ids [][32]byte) ([]*nostr.Event,
 	return events, ctx.Err()
 }
 
+// Digest returns what the follower made of a stored event, or nil.
+func (r *Relay) Digest(id [32]byte) ([]byte, error) { return r.store.Digest(id) }
+
 // Refs is Events for callers that need only ids and times.
 func (r *Relay) Refs(ctx context.Context, filter nostr.Filter) iter.Seq2[store.Ref, error] {
 	return func(yield func(store.Ref, error) bool) {

@@ -51,7 +51,8 @@ func openDatabase(dir string, log *slog.Logger) (_ *database, err error) {
 	// Badger keeps several buffers of twice a table's size, and doubles any that a memtable outgrows.
 	opts.BaseTableSize, opts.TableSizeMultiplier = memTableBytes/2, 1
 	// Fewer and larger merges than by default, since keys arrive in random order and each merge rewrites a level.
-	opts.NumLevelZeroTables, opts.NumLevelZeroTablesStall, opts.BaseLevelSize = 10, 24, 96<<20
+	// The largest still fits in the disk space that the relay keeps free.
+	opts.NumLevelZeroTables, opts.NumLevelZeroTablesStall, opts.BaseLevelSize = 10, 20, 96<<20
 	// Its value log stays empty, as collecting that can bring a deleted key back.
 	opts.ValueLogFileSize = 1 << 20
 	opts.Compression, opts.BlockCacheSize = options.None, 0 // blocks are read in place

@@ -35,6 +35,13 @@ func (s *Store) digest(event *nostr.Event) []byte {
 	return nil
 }
 
+// Digest returns the follower's digest of a stored event, or nil if it has none. It is current once Follow has returned.
+func (s *Store) Digest(id [32]byte) ([]byte, error) {
+	view := s.View()
+	defer view.Close()
+	return view.get(key(digestSpace, id[:]))
+}
+
 // feed carries changes to the follower. Only the writer touches it.
 type feed struct {
 	to      Follower // set once the follower has caught up
