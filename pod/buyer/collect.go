@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/souk-market/souk/pod/driver"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/l402"
 	"github.com/souk-market/souk/pod/ledger"
@@ -41,8 +41,8 @@ func (b *Buyer) collect(ctx context.Context, j *job.Job) error {
 		if err == nil {
 			b.market.Forget(j.Counterparty) // a proxy may be answering for a provider that has moved
 		}
-		if err := driver.Sleep(ctx, pause); err != nil {
-			return err
+		if !bell.Sleep(ctx, pause) {
+			return ctx.Err()
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/souk-market/souk/pod/driver"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/pod/lightning"
@@ -51,7 +51,7 @@ func (b *Buyer) watchLost(ctx context.Context) {
 		if err := b.recheckLost(ctx); err != nil && ctx.Err() == nil {
 			b.options.Logger.Debug("lost payments could not be checked", "error", err)
 		}
-		if driver.Sleep(ctx, lastLook) != nil {
+		if !bell.Sleep(ctx, lastLook) {
 			return
 		}
 	}

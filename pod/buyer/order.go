@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/souk-market/souk/pod/driver"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 )
@@ -82,9 +82,9 @@ func (b *Buyer) request(ctx context.Context, j *job.Job) (answer reply, err erro
 		if !failed || failure.lasting || try == len(orderRetries) || j.Counterparty == "" {
 			return answer, err
 		}
-		if err := driver.Sleep(ctx, orderRetries[try]); errors.Is(err, context.Canceled) {
-			return reply{}, err
-		} else if err != nil {
+		if slept := bell.Sleep(ctx, orderRetries[try]); errors.Is(ctx.Err(), context.Canceled) {
+			return reply{}, ctx.Err()
+		} else if !slept {
 			return reply{}, failure
 		}
 	}

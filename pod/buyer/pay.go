@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/souk-market/souk/pod/driver"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/l402"
 	"github.com/souk-market/souk/pod/ledger"
@@ -79,7 +79,7 @@ func (b *Buyer) whileRevealing(ctx context.Context, j *job.Job, pay func(context
 		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 			answer, _ := b.call(revealing, j, tokenOf(j))
 			ended := answer.status == http.StatusOK || answer.status == http.StatusPaymentRequired
-			if ended || b.ledger.Now().After(j.Deadline) || driver.Sleep(revealing, pause) != nil {
+			if ended || b.ledger.Now().After(j.Deadline) || !bell.Sleep(revealing, pause) {
 				return
 			}
 		}

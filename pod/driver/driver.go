@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/ledger"
 )
@@ -124,7 +125,7 @@ func (d *Driver) run(j *job.Job) {
 				d.log.Warn("a job is stuck and will be tried again", "job", j.ID, "state", j.State, "error", err)
 			}
 			pause = min(max(2*pause, firstRetry), lastRetry)
-			_ = Sleep(ctx, pause)
+			bell.Sleep(ctx, pause)
 		}
 		end()
 	}
@@ -154,14 +155,4 @@ func (d *Driver) step(ctx context.Context, j *job.Job, reload bool) error {
 		return fmt.Errorf("there is no step for the state %q", j.State)
 	}
 	return step(ctx, j)
-}
-
-// Sleep waits, or returns ctx's error.
-func Sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

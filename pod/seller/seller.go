@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/pod/driver"
 	"github.com/souk-market/souk/pod/job"
 	"github.com/souk-market/souk/pod/l402"
@@ -136,7 +137,7 @@ func (s *Seller) Drain(ctx context.Context, grace time.Duration) {
 	s.closing.Store(true)
 	const reason = "the seller shut down"
 	if s.driver.Len() > 0 {
-		defer func() { _ = driver.Sleep(ctx, time.Second) }() // for the last buyers to fetch their results
+		defer bell.Sleep(ctx, time.Second) // for the last buyers to fetch their results
 	}
 	states := []job.State{job.Invoiced}
 	for began := time.Now(); s.driver.Len() > 0; {
@@ -146,7 +147,7 @@ func (s *Seller) Drain(ctx context.Context, grace time.Duration) {
 		for _, id := range s.roster.in(states) {
 			_ = s.interrupt(ctx, id, job.CauseInterrupted, reason, states...) // the next start deals with what is left
 		}
-		if driver.Sleep(ctx, 50*time.Millisecond) != nil {
+		if !bell.Sleep(ctx, 50*time.Millisecond) {
 			return
 		}
 	}

@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/souk-market/souk/deploy/regtest"
+	"github.com/souk-market/souk/internal/bell"
 	"github.com/souk-market/souk/internal/livemarket"
 	"github.com/souk-market/souk/internal/tomlfile"
 	"github.com/souk-market/souk/pod/config"
+	"github.com/souk-market/souk/pod/ledger"
 	"github.com/souk-market/souk/protocol"
 )
 
@@ -42,7 +44,7 @@ type run struct {
 	counts map[string]int
 }
 
-// Run returns a report, with an error if a process grew, trade stopped or a ledger is wrong.
+// Run returns a report, with an error if a process grew, trade stopped, money stayed reserved or a ledger is wrong.
 func Run(ctx context.Context, duration time.Duration, progress io.Writer) (_ Report, err error) {
 	r := &run{counts: map[string]int{}}
 	r.market, err = livemarket.Start(ctx, livemarket.Options{Relays: 2, Lightning: regtest.Options{Nodes: []string{"buyer", "seller", "flaky"}}})
@@ -71,7 +73,7 @@ func Run(ctx context.Context, duration time.Duration, progress io.Writer) (_ Rep
 	stop()
 	tasks.Wait()
 	report := Report{duration, r.counts, trends}
-	return report, errors.Join(ctx.Err(), watchErr, report.problems(), r.verifyLedgers(ctx))
+	return report, errors.Join(ctx.Err(), watchErr, report.problems(), r.awaitReservations(ctx), r.verifyLedgers(ctx))
 }
 
 func (r *run) startPods(ctx context.Context, agentURL string) (err error) {
@@ -112,7 +114,7 @@ func (r *run) strike(ctx, loading context.Context, every time.Duration) {
 	for i := 0; wait(loading, ticks); i++ {
 		victim := victims[i%len(victims)]
 		victim.Kill()
-		wait(loading, time.After(every/20))
+		bell.Sleep(loading, every/20)
 		if err := victim.Restart(ctx); err != nil {
 			r.count("restart: error")
 		}
@@ -126,6 +128,22 @@ func wait(ctx context.Context, until <-chan time.Time) (reached bool) {
 		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
+	}
+}
+
+func (r *run) awaitReservations(ctx context.Context) error {
+	book, err := r.buyer.OpenLedger()
+	if err != nil {
+		return err
+	}
+	defer book.Close()
+	for began := time.Now(); ; bell.Sleep(ctx, time.Second) {
+		reserved, err := ledger.Read(ctx, book, (*ledger.Tx).Reserved)
+		if err != nil || reserved == 0 {
+			return err
+		} else if time.Since(began) > 3*time.Minute {
+			return fmt.Errorf("the buyer still has %v reserved", reserved)
+		}
 	}
 }
 
