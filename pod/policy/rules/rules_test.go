@@ -53,6 +53,7 @@ func TestVerdicts(t *testing.T) {
 	spent := func(total rules.Spending) change {
 		return func(_ *job.Intent, s *rules.Situation) { s.Spent = total }
 	}
+	cafe := func(p *job.Intent, _ *rules.Situation) { p.Tags = []string{"caf\u00e9"} }
 	const permit = "permit (principal, action, resource);"
 	for name, c := range map[string]struct {
 		file   string
@@ -86,12 +87,14 @@ func TestVerdicts(t *testing.T) {
 		"a denied provider":     {"deny_providers = ['" + protocol.Npub(alice) + "']\nallow_providers = ['" + alice + "']", nil, job.Deny, "deny list"},
 		"an unlisted provider":  {"allow_providers = ['" + bob + "']", nil, job.Deny, "allow list"},
 		"a denied hashtag":      {"deny_hashtags = ['#TEXT']", nil, job.Deny, `"text" is on the deny list`},
+		"an accent typed apart": {"deny_hashtags = ['cafe\u0301']", cafe, job.Deny, "deny list"},
 		"an allowed hashtag":    {"allow_hashtags = ['images', 'text']", nil, job.Run, "is low"},
 		"no allowed hashtag":    {"allow_hashtags = ['images']", nil, job.Deny, "hashtags"},
 
 		"an empty policy":         {cedar(""), nil, job.Deny, "no rule"},
 		"a forbid by npub":        {cedar(permit + `@id("not her") forbid (principal, action, resource == Provider::"` + protocol.Npub(alice) + `");`), nil, job.Deny, "rule 2 (not her) forbids"},
 		"a forbid by hashtag":     {cedar(permit + `forbid (principal, action, resource) when { context["hashtags"] . containsAny(["x", "#Text"]) };`), nil, job.Deny, "forbids"},
+		"a forbid with an accent": {cedar(permit + "forbid (principal, action, resource) when { context.hashtags.contains(\"CAFE\u0301\") };"), cafe, job.Deny, "forbids"},
 		"a forbid that overflows": {cedar(permit + "forbid (principal, action, resource) when { context.amount_msat * 9223372036854775807 < 0 };"), nil, job.Deny, "could not be evaluated"},
 		"totals include this one": {cedar(`permit (principal, action, resource) when { context.day_total_sats == 61 && context.now > datetime("2030-01-01") };`), spent(rules.Spending{Day: 1}), job.Run, "permits"},
 		"a night shift":           {"hours = 'sunday 22:00-13:00'\n" + cedar("permit (principal, action, resource) when { context.in_hours };"), nil, job.Run, "permits"},
