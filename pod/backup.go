@@ -32,7 +32,7 @@ func Backup(ctx context.Context, book *ledger.Ledger, dir, to string) error {
 	for _, name := range append(names, config.FileName) {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		if err == nil {
-			err = durable.Create(filepath.Join(partial, name), content)
+			err = durable.Replace(filepath.Join(partial, name), content) // Create needs hard links, which a USB stick may lack
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a key that was just recovered has no settings
 			return err
