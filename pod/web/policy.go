@@ -85,7 +85,7 @@ func (d *dashboard) showPolicy(v *visit) error {
 
 // read lays the form over the page, and returns the rules that it then describes. A field
 // that was left alone is not read again, which would split a hashtag with a space in it.
-func (page *policyPage) read(v *visit) (rules.Rules, error) {
+func (page *policyPage) read(v *visit) (_ rules.Rules, err error) {
 	var assignments []string
 	set := func(name, value string) {
 		if value != page.Values[name] {
@@ -98,7 +98,7 @@ func (page *policyPage) read(v *visit) (rules.Rules, error) {
 			set(setting.Name, v.text(setting.Name))
 		}
 	}
-	cedar, err := v.text("cedar"), error(nil)
+	cedar := v.text("cedar")
 	if name := v.text("template"); name != "" {
 		if cedar, err = rules.Template(name); err != nil {
 			return rules.Rules{}, err
