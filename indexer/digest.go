@@ -83,13 +83,7 @@ func decodeOffer(id [32]byte, d *digest) catalog.Offer {
 	return offer
 }
 
-func encodeProfile(author, name string) []byte {
-	return newDigest(profileDigest).key(author).text(clip(name, longestName))
-}
-
-func decodeProfile(id [32]byte, d *digest) (catalog.Key, catalog.Profile) {
-	return d.nextKey(), catalog.Profile{ID: id, Name: d.nextText()}
-}
+func encodeProfile(author string) []byte { return newDigest(profileDigest).key(author) }
 
 func encodeAssertion(author string, assertion protocol.Assertion, written int64) []byte {
 	return newDigest(assertionDigest).key(author).key(assertion.Provider).number(int64(assertion.Rank)).number(written)

@@ -30,8 +30,8 @@ func (x *Indexer) Digest(event *nostr.Event) []byte {
 			return encodeOffer(offer)
 		}
 	case protocol.KindProfile:
-		if name := protocol.ParseProfile(event).Name; name != "" {
-			return encodeProfile(event.PubKey, name)
+		if protocol.ParseProfile(event).Name != "" {
+			return encodeProfile(event.PubKey)
 		}
 	case protocol.KindAssertion:
 		if assertion, err := protocol.ParseAssertion(event); err == nil {
@@ -64,8 +64,8 @@ func (x *Indexer) Added(id [32]byte, stored []byte) {
 		offer := decodeOffer(id, &d)
 		x.offers.post(func() { x.stock.Put(offer) })
 	case profileDigest:
-		author, profile := decodeProfile(id, &d)
-		x.offers.post(func() { x.stock.PutProfile(author, profile) })
+		author := d.nextKey()
+		x.offers.post(func() { x.stock.ProfileChanged(author) })
 	case assertionDigest:
 		x.signer.stored(decodeAssertion(&d))
 	}
@@ -82,8 +82,8 @@ func (x *Indexer) Removed(id [32]byte, stored []byte) {
 		offer := decodeOffer(id, &d)
 		x.offers.post(func() { x.stock.Drop(offer) })
 	case profileDigest:
-		author, profile := decodeProfile(id, &d)
-		x.offers.post(func() { x.stock.DropProfile(author, profile) })
+		author := d.nextKey()
+		x.offers.post(func() { x.stock.ProfileChanged(author) })
 	case assertionDigest:
 		x.signer.gone(decodeAssertion(&d))
 	}

@@ -24,6 +24,7 @@ import (
 
 	"github.com/souk-market/souk/indexer/catalog"
 	"github.com/souk-market/souk/internal/bell"
+	"github.com/souk-market/souk/protocol"
 	"github.com/souk-market/souk/reputation"
 )
 
@@ -194,12 +195,29 @@ func (x *Indexer) publish() {
 	defer x.publishing.Unlock()
 	defer x.metrics.time("index", time.Now())
 	x.offers.apply()
+	if err := x.stock.Rename(x.nameOf); err != nil {
+		x.log.Warn("some offers go by their service's name for now", "error", err)
+	}
 	ranked := x.ranked.Load()
 	offers := x.stock.Catalog(ranked.scores)
 	x.published.Store(&edition{ranked, offers, x.Edition() + 1})
 	x.metrics.offers.Set(float64(offers.Len()))
 	x.metrics.reviews.Set(float64(ranked.scores.Reviews))
 	x.metrics.rankedAt.Set(float64(ranked.scores.AsOf.Unix()))
+}
+
+// nameOf reads a profile only when an offer needs it, so profiles cost the indexer no memory.
+func (x *Indexer) nameOf(provider catalog.Key) (string, error) {
+	if x.relay == nil {
+		return "", nil
+	}
+	for event, err := range x.relay.Events(context.Background(), nostr.Filter{Kinds: []int{protocol.KindProfile}, Authors: []string{toHex(provider)}}) {
+		if err != nil {
+			return "", err
+		}
+		return clip(protocol.ParseProfile(event).Name, longestName), nil
+	}
+	return "", nil
 }
 
 func (x *Indexer) edition() (*edition, error) {

@@ -2,17 +2,17 @@ package catalog
 
 import (
 	"cmp"
-	"sync/atomic"
+	"iter"
 
 	"github.com/souk-market/souk/protocol"
 )
 
 // Catalog is the stock at one moment. It is safe for concurrent use.
 type Catalog struct {
-	scores  *Scores
-	shelves []*shelf // shared with other catalogues
-	changes uint64   // as the stock had counted them
-	size    int
+	scores   *Scores
+	segments []*segment // the largest first; shared with other catalogues
+	changes  uint64     // as the stock had counted them
+	size     int
 
 	totals    func() Totals
 	countedAt uint64 // the changes that totals cover
@@ -21,10 +21,22 @@ type Catalog struct {
 // Len is the number of offers.
 func (c *Catalog) Len() int { return c.size }
 
-// has reports whether a row was still in stock at the catalogue's moment.
-func (c *Catalog) has(r *row) bool {
-	dropped := atomic.LoadUint64(&r.dropped)
+// has reports whether an entry of a segment was still in stock at the catalogue's moment.
+func (c *Catalog) has(e *entry) bool {
+	dropped := e.dropped.Load()
 	return dropped == 0 || dropped > c.changes
+}
+
+func (c *Catalog) rowsIn(segments []*segment) iter.Seq[row] {
+	return func(yield func(row) bool) {
+		for _, s := range segments {
+			for _, r := range s.rows {
+				if c.has(r.entry) && !yield(r) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Place is where an offer stands in an order: live before stale, then by

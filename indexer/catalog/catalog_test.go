@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -71,7 +72,6 @@ func TestFindAgreesWithLookingAtEveryOffer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var roster Roster
 		stock, own, other := NewStock(&roster, nil), scoresOf(&roster, ratings.Draw(t, "own")), scoresOf(&roster, ratings.Draw(t, "other"))
-		stock.segmentBytes = rapid.SampledFrom([]int{1, 1000, segmentBytes}).Draw(t, "segment")
 		held := map[uint64]Offer{}
 		for n := range rapid.IntRange(0, 40).Draw(t, "edits") {
 			offer := Offer{
@@ -151,40 +151,82 @@ func TestOffersThatComeOneByOneStayInFewSegments(t *testing.T) {
 	const offers = 2 * exactTotals
 	for n := range offers {
 		stock.Put(Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-"})
-		require.LessOrEqual(t, len(stock.Catalog(scores).shelves), 12)
+		require.LessOrEqual(t, len(stock.Catalog(scores).segments), 12)
 	}
 	c := stock.Catalog(scores)
 	require.Len(t, c.Find(Query{Limit: 2 * offers}, scores), offers)
 	require.InEpsilon(t, offers, c.Totals().Providers, 0.01)
 }
 
-func TestSpilledSegmentsAnswerAlikeAndAreFreedOnceReplaced(t *testing.T) {
+func TestWhatIsSpilledAnswersAlikeAndIsFreedOnceReplaced(t *testing.T) {
 	var roster Roster
 	var spilled atomic.Int64
-	stock, scores := NewStock(&roster, func(parts ...[]byte) ([]byte, func()) {
+	stock := NewStock(&roster, func(parts ...[]byte) ([]byte, func()) {
 		joined := slices.Concat(parts...)
-		spilled.Add(1)
-		return joined, func() { clear(joined); spilled.Add(-1) }
-	}), scoresOf(&roster, nil)
-	const offers = mostRows + 100
+		spilled.Add(int64(len(joined)))
+		return joined, func() { clear(joined); spilled.Add(-int64(len(joined))) }
+	})
+	const offers = 4000
 	offer := func(n int) Offer {
-		return Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-", About: fmt.Sprint("number ", n), Tags: []string{"a"}, Price: protocol.Msat(n)}
+		about := fmt.Sprint("number ", n, " a b c d e f g h i j k l m n o p q r s t u v w x y z aa bb cc dd ee ff", strings.Repeat(".", 2000))
+		return Offer{Provider: Key{byte(n), byte(n >> 8)}, Name: "-", About: about, Tags: []string{"a"}, Price: protocol.Msat(n)}
 	}
-	for range 3 {
+	find := func(q Query) []Match {
+		scores := scoresOf(&roster, nil)
+		return stock.Catalog(scores).Find(q, scores)
+	}
+	shrinksTo := func(bytes int64) {
+		require.Eventually(t, func() bool { runtime.GC(); return spilled.Load() <= bytes }, time.Minute, time.Millisecond)
+	}
+	for n := range offers {
+		stock.Put(offer(n))
+	}
+	found := find(Query{Text: "number 77", Limit: 2})
+	whole := spilled.Load()
+	require.Greater(t, whole, int64(3*crateBytes+leastSpilled))
+
+	// Each round leaves a few offers behind in every crate.
+	for round := range 5 {
 		for n := range offers {
-			stock.Put(offer(n))
+			if n%100 > round {
+				stock.Put(offer(n))
+			}
 		}
-		stock.Catalog(scores)
+		require.Len(t, find(Query{AllTags: []string{"a"}, Limit: 2 * offers}), offers)
 	}
-	found := stock.Catalog(scores).Find(Query{Text: "number 77", Limit: 2}, scores)
-	require.Eventually(t, func() bool { runtime.GC(); return spilled.Load() == 1 }, time.Minute, time.Millisecond)
-	require.Len(t, stock.Catalog(scores).Find(Query{AllTags: []string{"a"}, Limit: 2 * offers}, scores), offers)
+	shrinksTo(2 * whole)
+	require.Equal(t, offer(100), find(Query{Text: "number 100", Limit: 1})[0].Offer)
 
 	for n := range offers {
 		stock.Drop(offer(n))
 	}
-	require.Empty(t, stock.Catalog(scores).shelves)
-	require.Eventually(t, func() bool { runtime.GC(); return spilled.Load() == 0 }, time.Minute, time.Millisecond)
-	require.Equal(t, []Match{{offer(77), found[0].Place, 0}}, found, "a match outlives its segment")
+	require.Empty(t, find(Query{Limit: 1}))
+	shrinksTo(0)
+	require.Equal(t, []Match{{offer(77), found[0].Place, 0}}, found, "a match outlives its crate")
 	runtime.KeepAlive(stock)
+}
+
+func TestOnlyANamelessOfferCostsALookAtItsProvidersProfile(t *testing.T) {
+	var roster Roster
+	stock, scores := NewStock(&roster, nil), scoresOf(&roster, nil)
+	var asked []Key
+	namesAfter := func(name string, err error) (names []string) {
+		require.Equal(t, err, stock.Rename(func(provider Key) (string, error) { asked = append(asked, provider); return name, err }))
+		for _, match := range stock.Catalog(scores).Find(Query{Limit: 9}, scores) {
+			names = append(names, match.Name)
+		}
+		return names
+	}
+	stock.Put(Offer{Provider: Key{1}, Service: "job", Price: 1})
+	stock.Put(Offer{Provider: Key{2}, Service: "job", Name: "Own", Price: 2})
+	stock.ProfileChanged(Key{2})
+	require.Equal(t, []string{"job", "Own"}, namesAfter("", io.EOF))
+	require.Equal(t, []string{"Ada", "Own"}, namesAfter("Ada", nil))
+	require.Equal(t, []string{"Ada", "Own"}, namesAfter("unasked", nil))
+	stock.ProfileChanged(Key{1})
+	require.Equal(t, []string{"job", "Own"}, namesAfter("", nil))
+	stock.Put(Offer{Provider: Key{1}, Service: "job", Name: "Named", Price: 1})
+	stock.ProfileChanged(Key{1})
+	require.Equal(t, []string{"Named", "Own"}, namesAfter("unasked", nil))
+	require.Equal(t, []Key{{1}, {1}, {1}}, asked)
 }

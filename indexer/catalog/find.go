@@ -61,15 +61,15 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 		conditions, s.needles = append(conditions, []term{wordTerm(word)}), append(s.needles, words.Needle(word))
 	}
 
-	for _, shelf := range c.shelves {
-		s.scan(shelf, conditions)
+	for _, segment := range c.segments {
+		s.scan(segment, conditions)
 	}
 	matches := make([]Match, len(s.best))
 	for i, h := range s.best {
 		_, reviews := scores.of(h.row.seller)
-		matches[i] = Match{h.entry.copyOffer(h.row), h.place, reviews}
+		matches[i] = Match{h.row.entry.record().copyOffer(), h.place, reviews}
 	}
-	runtime.KeepAlive(c) // and so its entries
+	runtime.KeepAlive(c) // and so what it has lent
 	return matches
 }
 
@@ -84,52 +84,60 @@ type search struct {
 	Query
 	catalog *Catalog
 	scores  *Scores
-	inOrder bool // the shelves are in the order of scores
+	inOrder bool // the rows are in the order of scores
 	needles []string
 	best    []hit // in order, at most Limit
-
-	candidates rankSet
-	lent       Offer
+	lent    Offer
 }
 
 type hit struct {
 	place Place
 	row   *row
-	entry entry
 }
 
-func (s *search) scan(in *shelf, conditions [][]term) {
+func (s *search) scan(in *segment, conditions [][]term) {
 	first := 0
 	if s.inOrder && s.After != nil {
-		first = sort.Search(len(in.order), func(rank int) bool { return in.at(rank).place(s.scores).Compare(*s.After) > 0 })
+		first = sort.Search(len(in.rows), func(i int) bool { return in.rows[i].place().Compare(*s.After) > 0 })
 	}
-	in.sieve(conditions, &s.candidates)
-	for rank := range s.candidates.between(first, len(in.order)) {
-		if !s.weigh(in.segment, in.at(rank)) {
-			return
+	terms := in.narrowest(conditions)
+	for at := first; terms == nil && at < len(in.rows) && s.weigh(&in.rows[at]); {
+		at++
+	}
+	for _, t := range terms {
+		for at := range in.holders(t, uint32(first), in.sieve(conditions, t)) {
+			if !s.weigh(&in.rows[at]) {
+				break
+			}
 		}
 	}
 }
 
 // weigh keeps a row if it is among the best matches, and reports whether later rows could be.
-func (s *search) weigh(in *segment, r *row) (goOn bool) {
+func (s *search) weigh(r *row) (goOn bool) {
 	if s.MaxPrice != nil && r.price > *s.MaxPrice {
 		return true
 	}
-	place := r.place(s.scores)
+	place := r.place()
+	if !s.inOrder {
+		place = r.placeUnder(s.scores)
+	}
 	if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].place) >= 0 {
 		return !s.inOrder
 	}
-	if h := (hit{place, r, in.entry(r)}); (s.After == nil || place.Compare(*s.After) > 0) && s.catalog.has(r) && s.matches(h) {
-		at, _ := slices.BinarySearchFunc(s.best, place, func(h hit, p Place) int { return h.place.Compare(p) })
-		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, h)
+	if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
+		s.keep(r, place)
 	}
 	return true
 }
 
-func (s *search) matches(h hit) bool {
+func (s *search) matches(e *entry) bool {
+	if !s.catalog.has(e) {
+		return false
+	}
+	record := e.record()
 	for _, needle := range s.needles {
-		if !strings.Contains(h.entry.words(), needle) {
+		if !strings.Contains(record.words(), needle) {
 			return false
 		}
 	}
@@ -137,7 +145,7 @@ func (s *search) matches(h hit) bool {
 		return true
 	}
 	offer := &s.lent
-	h.entry.lendOffer(h.row, offer)
+	record.lendOffer(offer)
 	for _, tag := range s.AllTags {
 		if !slices.Contains(offer.Tags, tag) {
 			return false
@@ -145,4 +153,11 @@ func (s *search) matches(h hit) bool {
 	}
 	return (len(s.AnyTag) == 0 || slices.ContainsFunc(offer.Tags, s.AnyTag.Admits)) &&
 		s.Providers.Admits(offer.Provider) && (s.Accept == nil || s.Accept(offer))
+}
+
+func (s *search) keep(r *row, place Place) {
+	at, kept := slices.BinarySearchFunc(s.best, place, func(h hit, p Place) int { return h.place.Compare(p) })
+	if !kept {
+		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, hit{place, r})
+	}
 }

@@ -1,109 +1,134 @@
 package catalog
 
 import (
+	"iter"
 	"math/bits"
-	"runtime"
 	"slices"
 
 	"github.com/souk-market/souk/protocol"
 )
 
-const (
-	// A segment is full at either of these, which bounds the time and the memory that sealing one takes.
-	segmentBytes = 4 << 20
-	mostRows     = 1 << 13
-	// A smaller segment will soon be merged, and stays in the heap.
-	leastSpilled = 512 << 10
-
-	postingSize = 3 // a row's index, and its term's hint
-)
-
-// Spill moves bytes out of the heap. It returns a read-only copy and
-// what frees it, or nil if they have to stay.
-type Spill func(parts ...[]byte) (joined []byte, free func())
-
-// segment is some offers and an index of their terms. Once sealed, it changes only by offers being dropped.
-// Neither depends on scores, so a new ranking leaves them as they are.
+// segment is an index of some entries, in the order of one table of scores. It never changes.
 type segment struct {
-	rows    []row
-	entries []byte
+	rows []row // best first
 
-	// The rows with a term are among the postings from starts[b] to starts[b+1], where b is the term's bucket.
-	starts   []uint32
-	postings []byte
-
-	// Only the stock reads these.
-	inStock int
-	isFull  bool
+	// The entries with a term are among postings[starts[b]:starts[b+1]], where b is
+	// the term's bucket. Postings are indexes into rows, rising within a bucket.
+	starts, postings []uint32
+	hints            []byte // of each posting's term
 }
 
-// row holds all that ordering needs, so that a scan seldom reads the entry.
+// row holds all that ordering needs, so that a scan seldom follows the pointer.
 type row struct {
+	score     float64
 	price     protocol.Msat
 	lot       uint64
 	published int64
-	dropped   uint64 // the number of the change that took it out of stock, or zero; atomic
 	seller    uint32 // the provider's number in the roster
-	entryAt   uint32
+	stale     bool
+	entry     *entry
 }
 
-func (r *row) place(scores *Scores) Place {
+func (r *row) place() Place { return Place{r.stale, r.score, r.price, r.lot} }
+
+func (r *row) placeUnder(scores *Scores) Place {
 	score, _ := scores.of(r.seller)
 	return Place{scores.isStale(r.published), score, r.price, r.lot}
 }
 
-// entry lends a row's entry for as long as the segment is reachable.
-func (s *segment) entry(r *row) entry { return s.entries[r.entryAt:] }
-
-func (s *segment) add(r row, e entry) {
-	r.entryAt = uint32(len(s.entries))
-	s.rows, s.entries = append(s.rows, r), append(s.entries, e[:e.size()]...)
-	s.inStock++
-}
-
-// seal indexes the segment and moves it out of the memory in which it grew, which it returns for the next.
-func (s *segment) seal(spill Spill) (next *segment) {
-	next = &segment{rows: s.rows[:0], entries: s.entries[:0]}
-	s.rows = slices.Clone(s.rows)
-	s.index()
-	if spill != nil && len(s.entries) >= leastSpilled {
-		if joined, free := spill(s.entries, s.postings); joined != nil {
-			s.entries, s.postings = joined[:len(s.entries)], joined[len(s.entries):]
-			runtime.AddCleanup(s, func(free func()) { free() }, free)
-			return next
+// newSegment takes the rows over.
+func newSegment(rows []row, scores *Scores, spill Spill) *segment {
+	s := &segment{rows: rows, starts: make([]uint32, 1<<min(bits.Len(uint(len(rows))), hintShift)+1)}
+	for i := range rows {
+		r := &rows[i]
+		place := r.placeUnder(scores)
+		r.stale, r.score = place.Stale, place.Score
+		for _, t := range r.entry.terms() {
+			s.starts[s.bucket(t)]++
 		}
 	}
-	s.entries = slices.Clone(s.entries)
-	return next
-}
+	slices.SortFunc(s.rows, func(a, b row) int { return a.place().Compare(b.place()) })
 
-// index is a counting sort: filling from the back moves each bucket's mark from its end to its start.
-func (s *segment) index() {
-	s.starts = make([]uint32, 1<<bits.Len(uint(len(s.rows)))+1)
-	for i := range s.rows {
-		for t := range s.entry(&s.rows[i]).terms {
-			s.starts[s.bucket(t)] += postingSize
-		}
-	}
+	// A counting sort: filling from the back moves each bucket's mark from its end to its start.
 	var end uint32
 	for b, size := range s.starts {
 		end += size
 		s.starts[b] = end
 	}
-	s.postings = make([]byte, end)
+	s.postings, s.hints = make([]uint32, end), make([]byte, end)
 	for i := len(s.rows) - 1; i >= 0; i-- {
-		for t := range s.entry(&s.rows[i]).terms {
+		for _, t := range s.rows[i].entry.terms() {
 			start := &s.starts[s.bucket(t)]
-			*start -= postingSize
-			native.PutUint16(s.postings[*start:], uint16(i))
-			s.postings[*start+2] = t.hint()
+			*start--
+			s.postings[*start], s.hints[*start] = uint32(i), t.hint()
 		}
 	}
+	if len(s.postings)*4 >= leastSpilled {
+		s.postings, s.hints = spillFor(s, spill, s.postings, s.hints)
+	}
+	return s
 }
 
 func (s *segment) bucket(t term) int { return int(t) & (len(s.starts) - 2) }
 
-func (s *segment) postingsOf(t term) []byte {
+func (s *segment) candidates(t term) []uint32 {
 	b := s.bucket(t)
 	return s.postings[s.starts[b]:s.starts[b+1]]
+}
+
+// holders yields the indexes, from first on, of the rows that may have a term and pass a sieve.
+func (s *segment) holders(t term, first uint32, others sieve) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		postings, hints, mask := s.candidates(t), s.hints[s.starts[s.bucket(t)]:], t.hintMask()
+		skipped, _ := slices.BinarySearch(postings, first)
+		for i := skipped; i < len(postings); i++ {
+			if (hints[i]^t.hint())&mask == 0 && others.passes(postings[i]) && !yield(postings[i]) {
+				return
+			}
+		}
+	}
+}
+
+// narrowest picks the condition that leaves the fewest candidates, or nil if none leaves out any.
+func (s *segment) narrowest(conditions [][]term) (best []term) {
+	fewest := len(s.rows)
+	for _, terms := range conditions {
+		size := 0
+		for _, t := range terms {
+			size += len(s.candidates(t))
+		}
+		if len(terms) > 0 && size < fewest {
+			best, fewest = terms, size
+		}
+	}
+	return best
+}
+
+// sieve holds the postings of terms that a match must have. Most candidates
+// fail one of them, which is far cheaper to see here than in their text.
+type sieve [][]uint32
+
+// sieve covers the conditions of one term, but for the term that is being scanned.
+func (s *segment) sieve(conditions [][]term, scanned term) (others sieve) {
+	for _, terms := range conditions {
+		if len(terms) == 1 && terms[0] != scanned {
+			others = append(others, s.candidates(terms[0]))
+		}
+	}
+	return others
+}
+
+// passes must be asked about rising indexes, as it drops the postings that lie behind.
+func (v sieve) passes(at uint32) bool {
+	for i, postings := range v {
+		reach := 1
+		for reach < len(postings) && postings[reach-1] < at {
+			reach *= 2
+		}
+		behind, found := slices.BinarySearch(postings[:min(reach, len(postings))], at)
+		if v[i] = postings[behind:]; !found {
+			return false
+		}
+	}
+	return true
 }

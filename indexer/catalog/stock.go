@@ -2,158 +2,152 @@ package catalog
 
 import (
 	"cmp"
-	"runtime"
+	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // Stock is the changing set of offers. It is for one goroutine at a time.
 type Stock struct {
-	roster   *Roster
-	spill    Spill
-	spots    map[uint64]spot     // by lot
-	nameless map[uint64]struct{} // offers that go by their provider's name
-	profiles map[Key]Profile
-	renamed  bool
+	roster  *Roster
+	spill   Spill
+	entries map[uint64]*entry // by lot
+	crate   *crate            // that is being filled
+	dropped int               // entries, since the last repacking
 
-	shelves []*shelf
-	draft   *segment // the offers that are on no shelf yet
+	nameless map[Key]Set[uint64] // the lots of the offers that go by their provider's name
+	unnamed  Set[Key]            // providers whose name may have changed
+
 	latest  *Catalog
+	added   []row  // since latest
 	changes uint64 // counts every offer that came or went
-
-	segmentBytes int
-}
-
-// spot is where the stock holds an offer.
-type spot struct {
-	*segment
-	index int
-}
-
-func (s spot) row() *row    { return &s.rows[s.index] }
-func (s spot) offer() Offer { return s.entry(s.row()).copyOffer(s.row()) }
-
-// Profile is the name that a key goes by.
-type Profile struct {
-	ID   [32]byte // of the event
-	Name string
 }
 
 // NewStock returns an empty stock. Its catalogues need Scores from the same roster. spill may be nil.
 func NewStock(roster *Roster, spill Spill) *Stock {
 	return &Stock{
-		roster: roster, spill: spill, draft: new(segment), latest: new(Catalog), segmentBytes: segmentBytes,
-		spots: map[uint64]spot{}, nameless: map[uint64]struct{}{}, profiles: map[Key]Profile{},
+		roster: roster, spill: spill, crate: newCrate(0, 0), latest: new(Catalog),
+		entries: map[uint64]*entry{}, nameless: map[Key]Set[uint64]{}, unnamed: Set[Key]{},
 	}
 }
 
-// Put adds an offer, in place of any other at its address.
+// Put adds an offer, in place of any other at its address. One without a name goes by its service until Rename.
 func (s *Stock) Put(offer Offer) {
 	lot := offer.lot()
-	s.remove(lot)
+	s.forgetName(offer.Provider, lot)
 	if offer.Name == "" {
-		s.nameless[lot], offer.Name = struct{}{}, s.nameFor(&offer)
+		if s.nameless[offer.Provider] == nil {
+			s.nameless[offer.Provider] = Set[uint64]{}
+		}
+		s.nameless[offer.Provider][lot], s.unnamed[offer.Provider], offer.Name = true, true, offer.Service
 	}
-	s.add(row{price: offer.Price, lot: lot, published: offer.Published, seller: s.roster.number(offer.Provider)}, newEntry(offer))
+	s.put(offer, lot)
 }
 
-func (s *Stock) add(r row, e entry) {
-	s.spots[r.lot] = spot{s.draft, len(s.draft.rows)}
-	if s.draft.add(r, e); len(s.draft.entries) >= s.segmentBytes || len(s.draft.rows) == mostRows {
-		s.draft.isFull = true
-		s.shelve()
+func (s *Stock) put(offer Offer, lot uint64) {
+	s.remove(lot)
+	record := newRecord(offer)
+	terms := termsIn(offer, record.words())
+	e := s.crate.add(record, terms)
+	if e == nil {
+		s.crate.seal(s.spill)
+		s.crate = newCrate(max(crateBytes, len(record)), max(crateBytes/12, len(terms)+1))
+		e = s.crate.add(record, terms)
 	}
-}
-
-func (s *Stock) shelve() {
-	next := s.draft.seal(s.spill)
-	s.shelves, s.draft = append(s.shelves, newShelf(s.draft)), next
+	s.entries[lot] = e
+	s.added = append(s.added, row{price: offer.Price, lot: lot, published: offer.Published, seller: s.roster.number(offer.Provider), entry: e})
 }
 
 // Drop removes an offer, unless another has taken its place.
 func (s *Stock) Drop(offer Offer) {
-	if held, ok := s.spots[offer.lot()]; ok && held.offer().ID == offer.ID {
-		s.remove(held.row().lot)
+	lot := offer.lot()
+	if held, ok := s.entries[lot]; ok && held.record().id() == offer.ID {
+		s.remove(lot)
+		s.forgetName(offer.Provider, lot)
 	}
 }
 
 func (s *Stock) remove(lot uint64) {
 	s.changes++
-	if held, ok := s.spots[lot]; ok {
-		atomic.StoreUint64(&held.row().dropped, s.changes)
-		held.inStock--
-		delete(s.spots, lot)
-		delete(s.nameless, lot)
+	if held, ok := s.entries[lot]; ok {
+		held.dropped.Store(s.changes)
+		held.crate.inStock--
+		s.dropped++
+		delete(s.entries, lot)
 	}
 }
 
-// PutProfile names those of a provider's offers that have no name of their own.
-func (s *Stock) PutProfile(provider Key, profile Profile) {
-	s.profiles[provider], s.renamed = profile, true
-}
-
-// DropProfile removes a profile, unless another has taken its place.
-func (s *Stock) DropProfile(provider Key, profile Profile) {
-	if s.profiles[provider].ID == profile.ID {
-		delete(s.profiles, provider)
-		s.renamed = true
+func (s *Stock) forgetName(provider Key, lot uint64) {
+	if delete(s.nameless[provider], lot); len(s.nameless[provider]) == 0 {
+		delete(s.nameless, provider)
 	}
 }
 
-func (s *Stock) nameFor(offer *Offer) string {
-	return cmp.Or(s.profiles[offer.Provider].Name, offer.Service)
+// ProfileChanged notes that a key may go by another name.
+func (s *Stock) ProfileChanged(provider Key) {
+	if s.nameless[provider] != nil {
+		s.unnamed[provider] = true
+	}
 }
 
-func (s *Stock) rename() {
-	for lot := range s.nameless {
-		if offer := s.spots[lot].offer(); offer.Name != s.nameFor(&offer) {
-			offer.Name = ""
-			s.Put(offer)
+// Rename gives offers that have no name of their own that of their provider, if it has one.
+// It asks only about those that may have changed. After an error, the next call goes on.
+func (s *Stock) Rename(nameOf func(Key) (string, error)) error {
+	for provider := range s.unnamed {
+		name, err := nameOf(provider)
+		if err != nil {
+			return err
+		}
+		for lot := range s.nameless[provider] {
+			if offer := s.entries[lot].record().copyOffer(); offer.Name != cmp.Or(name, offer.Service) {
+				offer.Name = cmp.Or(name, offer.Service)
+				s.put(offer, lot)
+			}
+		}
+		delete(s.unnamed, provider)
+	}
+	return nil
+}
+
+// repack puts the last offers of sparse crates in again, so that those can be freed.
+// It waits until enough have been dropped to pay for looking.
+func (s *Stock) repack() {
+	if s.dropped <= len(s.entries)/4 {
+		return
+	}
+	for _, lot := range slices.Collect(maps.Keys(s.entries)) {
+		if e := s.entries[lot]; e.crate.isSparse() {
+			s.put(e.record().copyOffer(), lot)
 		}
 	}
-	s.renamed = false
+	s.dropped = 0
 }
 
-// Catalog returns the stock as it is now, in the order of scores.
+// Catalog indexes the stock as it is now, in the order of scores.
+//
+// New scores mean indexing every offer again. Otherwise the new offers get a
+// segment of their own, which takes in those before it that are not much
+// larger. So segments stay few, and each offer is indexed only a few times.
 func (s *Stock) Catalog(scores *Scores) *Catalog {
-	if s.renamed {
-		s.rename()
-	}
+	s.repack()
 	before := s.latest
 	if before.scores == scores && before.changes == s.changes {
 		return before
 	}
-	s.tidy()
-	for i, shelf := range s.shelves {
-		s.shelves[i] = shelf.orderedBy(scores)
+	c := &Catalog{scores: scores, changes: s.changes, size: len(s.entries)}
+	rows, kept := slices.DeleteFunc(s.added, func(r row) bool { return !c.has(r.entry) }), before.segments
+	size := len(rows)
+	for len(kept) > 0 && (before.scores != scores || len(kept[len(kept)-1].rows) <= 2*size) {
+		size, kept = size+len(kept[len(kept)-1].rows), kept[:len(kept)-1]
 	}
-	c := &Catalog{scores: scores, shelves: slices.Clone(s.shelves), changes: s.changes, size: len(s.spots)}
+	rows = slices.AppendSeq(append(make([]row, 0, min(size, c.size)), rows...), c.rowsIn(before.segments[len(kept):]))
+	if c.segments = slices.Clone(kept); len(rows) > 0 {
+		c.segments = append(c.segments, newSegment(rows, scores, s.spill))
+	}
 	c.totals, c.countedAt = sync.OnceValue(c.count), s.changes
 	if before.scores == scores && c.size > exactTotals && s.changes-before.countedAt < uint64(c.size/100) {
 		c.totals, c.countedAt = before.totals, before.countedAt
 	}
-	s.latest = c
+	s.latest, s.added = c, nil
 	return c
-}
-
-// tidy shelves the draft, which first takes in the segments that are half dropped or not
-// much larger. So segments stay few, and each offer is indexed only a few times.
-func (s *Stock) tidy() {
-	for i := len(s.shelves) - 1; i >= 0; i-- {
-		old := s.shelves[i].segment
-		if 2*old.inStock > len(old.rows) && (old.isFull || old.inStock > 2*len(s.draft.rows)) {
-			continue
-		}
-		s.shelves = slices.Delete(s.shelves, i, i+1)
-		for _, r := range old.rows {
-			if r.dropped == 0 {
-				s.add(r, old.entry(&r))
-			}
-		}
-		runtime.KeepAlive(old) // and so its entries
-	}
-	if len(s.draft.rows) > 0 {
-		s.shelve()
-	}
 }

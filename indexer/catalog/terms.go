@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"hash/maphash"
+	"slices"
+	"strings"
 
 	"github.com/souk-market/souk/internal/words"
 )
@@ -11,10 +13,7 @@ import (
 // the candidates and never decide a match.
 type term uint32
 
-const (
-	termSize  = 4
-	hintShift = 24
-)
+const hintShift = 24
 
 var wordSeed, tagSeed, providerSeed = maphash.MakeSeed(), maphash.MakeSeed(), maphash.MakeSeed()
 
@@ -44,4 +43,17 @@ func (t term) hintMask() (mask byte) {
 		}
 	}
 	return mask
+}
+
+// termsIn returns the terms by which an offer is found, given its folded text.
+func termsIn(offer Offer, folded string) []term {
+	terms := append(make([]term, 0, 64), providerTerm(offer.Provider))
+	for _, tag := range offer.Tags {
+		terms = append(terms, tagTerm(tag))
+	}
+	for word := range strings.FieldsSeq(folded) {
+		terms = append(terms, wordTerm(word))
+	}
+	slices.Sort(terms)
+	return slices.Compact(terms)
 }

@@ -40,20 +40,16 @@ func (c *Catalog) count() Totals {
 	}
 	prices, sellers := make([]protocol.Msat, 0, c.size), make([]uint32, 0, c.size)
 	var offer Offer
-	for _, shelf := range c.shelves {
-		for i := range shelf.rows {
-			if r := &shelf.rows[i]; c.has(r) {
-				prices, sellers = append(prices, r.price), append(sellers, r.seller)
-				shelf.entry(r).lendOffer(r, &offer)
-				for _, tag := range offer.Tags {
-					if i, popular := places[tag]; popular {
-						totals.Hashtags[i].Offers++
-					}
-				}
+	for r := range c.rowsIn(c.segments) {
+		prices, sellers = append(prices, r.price), append(sellers, r.seller)
+		r.entry.record().lendOffer(&offer)
+		for _, tag := range offer.Tags {
+			if i, popular := places[tag]; popular {
+				totals.Hashtags[i].Offers++
 			}
 		}
 	}
-	runtime.KeepAlive(c) // and so its entries
+	runtime.KeepAlive(c) // and so what it has lent
 	slices.Sort(prices)
 	slices.Sort(sellers)
 	slices.SortStableFunc(totals.Hashtags, func(a, b Hashtag) int { return b.Offers - a.Offers })
