@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"iter"
+	"runtime"
 
 	"github.com/souk-market/souk/protocol"
 )
@@ -27,11 +28,12 @@ func (c *Catalog) has(e *entry) bool {
 	return dropped == 0 || dropped > c.changes
 }
 
-func (c *Catalog) rowsIn(segments []*segment) iter.Seq[row] {
-	return func(yield func(row) bool) {
+func (c *Catalog) offersIn(segments []*segment) iter.Seq[stocked] {
+	return func(yield func(stocked) bool) {
+		defer runtime.KeepAlive(segments) // and so their rows
 		for _, s := range segments {
-			for _, r := range s.rows {
-				if c.has(r.entry) && !yield(r) {
+			for i, e := range s.entries {
+				if c.has(e) && !yield(stocked{s.rows[i], e}) {
 					return
 				}
 			}

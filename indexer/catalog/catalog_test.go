@@ -183,7 +183,7 @@ func TestWhatIsSpilledAnswersAlikeAndIsFreedOnceReplaced(t *testing.T) {
 	}
 	found := find(Query{Text: "number 77", Limit: 2})
 	whole := spilled.Load()
-	require.Greater(t, whole, int64(3*crateBytes+leastSpilled))
+	require.Greater(t, whole, int64(4*crateBytes))
 
 	// Each round leaves a few offers behind in every crate.
 	for round := range 5 {

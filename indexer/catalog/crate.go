@@ -1,34 +1,8 @@
 package catalog
 
-import (
-	"runtime"
-	"sync/atomic"
-	"unsafe"
-)
+import "sync/atomic"
 
-const (
-	crateBytes = 2 << 20
-	// A smaller index will soon be merged into another, and stays in the heap.
-	leastSpilled = 512 << 10
-)
-
-// Spill moves bytes out of the heap. It returns a read-only copy of the
-// parts, end to end, and what frees it; or nil if they have to stay.
-type Spill func(parts ...[]byte) (joined []byte, free func())
-
-// spillFor moves words and bytes out of the heap for as long as their owner is reachable.
-func spillFor[Owner any, Word ~uint32](owner *Owner, spill Spill, words []Word, bytes []byte) ([]Word, []byte) {
-	const wordSize = 4
-	if spill == nil {
-		return words, bytes
-	}
-	joined, free := spill(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(words)*wordSize), bytes)
-	if joined == nil {
-		return words, bytes
-	}
-	runtime.AddCleanup(owner, func(free func()) { free() }, free)
-	return unsafe.Slice((*Word)(unsafe.Pointer(unsafe.SliceData(joined))), len(words)), joined[len(words)*wordSize:]
-}
+const crateBytes = 2 << 20
 
 // crate holds the bulk of some entries. It fills in the heap, while they are being read, and is then spilled.
 type crate struct {
@@ -68,8 +42,9 @@ func (c *crate) seal(spill Spill) {
 	if c.added == 0 {
 		return
 	}
-	terms, records := spillFor(c, spill, c.filled.terms, c.filled.records)
-	c.contents.Store(&contents{terms, records})
+	sealed := c.filled
+	spillFor(c, spill, arrayAt(&sealed.terms), arrayAt(&sealed.records))
+	c.contents.Store(&sealed)
 	c.filled = contents{}
 }
 

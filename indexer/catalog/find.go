@@ -66,8 +66,8 @@ func (c *Catalog) Find(q Query, scores *Scores) []Match {
 	}
 	matches := make([]Match, len(s.best))
 	for i, h := range s.best {
-		_, reviews := scores.of(h.row.seller)
-		matches[i] = Match{h.row.entry.record().copyOffer(), h.place, reviews}
+		_, reviews := scores.of(h.seller)
+		matches[i] = Match{h.entry.record().copyOffer(), h.place, reviews}
 	}
 	runtime.KeepAlive(c) // and so what it has lent
 	return matches
@@ -91,8 +91,9 @@ type search struct {
 }
 
 type hit struct {
-	place Place
-	row   *row
+	place  Place
+	seller uint32
+	entry  *entry
 }
 
 func (s *search) scan(in *segment, conditions [][]term) {
@@ -101,12 +102,12 @@ func (s *search) scan(in *segment, conditions [][]term) {
 		first = sort.Search(len(in.rows), func(i int) bool { return in.rows[i].place().Compare(*s.After) > 0 })
 	}
 	terms := in.narrowest(conditions)
-	for at := first; terms == nil && at < len(in.rows) && s.weigh(&in.rows[at]); {
+	for at := first; terms == nil && at < len(in.rows) && s.weigh(in, at); {
 		at++
 	}
 	for _, t := range terms {
 		for at := range in.holders(t, uint32(first), in.sieve(conditions, t)) {
-			if !s.weigh(&in.rows[at]) {
+			if !s.weigh(in, int(at)) {
 				break
 			}
 		}
@@ -114,7 +115,8 @@ func (s *search) scan(in *segment, conditions [][]term) {
 }
 
 // weigh keeps a row if it is among the best matches, and reports whether later rows could be.
-func (s *search) weigh(r *row) (goOn bool) {
+func (s *search) weigh(in *segment, at int) (goOn bool) {
+	r := &in.rows[at]
 	if s.MaxPrice != nil && r.price > *s.MaxPrice {
 		return true
 	}
@@ -125,8 +127,8 @@ func (s *search) weigh(r *row) (goOn bool) {
 	if len(s.best) == s.Limit && place.Compare(s.best[s.Limit-1].place) >= 0 {
 		return !s.inOrder
 	}
-	if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(r.entry) {
-		s.keep(r, place)
+	if (s.After == nil || place.Compare(*s.After) > 0) && s.matches(in.entries[at]) {
+		s.keep(hit{place, r.seller, in.entries[at]})
 	}
 	return true
 }
@@ -155,9 +157,9 @@ func (s *search) matches(e *entry) bool {
 		s.Providers.Admits(offer.Provider) && (s.Accept == nil || s.Accept(offer))
 }
 
-func (s *search) keep(r *row, place Place) {
-	at, kept := slices.BinarySearchFunc(s.best, place, func(h hit, p Place) int { return h.place.Compare(p) })
+func (s *search) keep(found hit) {
+	at, kept := slices.BinarySearchFunc(s.best, found.place, func(h hit, p Place) int { return h.place.Compare(p) })
 	if !kept {
-		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, hit{place, r})
+		s.best = slices.Insert(s.best[:min(len(s.best), s.Limit-1)], at, found)
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 // segment is an index of some entries, in the order of one table of scores. It never changes.
 type segment struct {
-	rows []row // best first
+	rows    []row    // best first
+	entries []*entry // of each row
 
 	// The entries with a term are among postings[starts[b]:starts[b+1]], where b is
 	// the term's bucket. Postings are indexes into rows, rising within a bucket.
@@ -18,7 +19,7 @@ type segment struct {
 	hints            []byte // of each posting's term
 }
 
-// row holds all that ordering needs, so that a scan seldom follows the pointer.
+// row holds all that ordering needs, so that a scan seldom reads an entry.
 type row struct {
 	score     float64
 	price     protocol.Msat
@@ -26,8 +27,16 @@ type row struct {
 	published int64
 	seller    uint32 // the provider's number in the roster
 	stale     bool
-	entry     *entry
 }
+
+// stocked is an offer on its way into a segment.
+type stocked struct {
+	row
+	*entry
+}
+
+// A segment with fewer rows will soon be merged into another, and stays in the heap.
+const leastSpilled = 3000
 
 func (r *row) place() Place { return Place{r.stale, r.score, r.price, r.lot} }
 
@@ -36,18 +45,20 @@ func (r *row) placeUnder(scores *Scores) Place {
 	return Place{scores.isStale(r.published), score, r.price, r.lot}
 }
 
-// newSegment takes the rows over.
-func newSegment(rows []row, scores *Scores, spill Spill) *segment {
-	s := &segment{rows: rows, starts: make([]uint32, 1<<min(bits.Len(uint(len(rows))), hintShift)+1)}
-	for i := range rows {
-		r := &rows[i]
-		place := r.placeUnder(scores)
-		r.stale, r.score = place.Stale, place.Score
-		for _, t := range r.entry.terms() {
+func newSegment(offers []stocked, scores *Scores, spill Spill) *segment {
+	s := &segment{
+		rows: make([]row, len(offers)), entries: make([]*entry, len(offers)),
+		starts: make([]uint32, 1<<min(bits.Len(uint(len(offers))), hintShift)+1),
+	}
+	for i := range offers {
+		o := &offers[i]
+		place := o.placeUnder(scores)
+		o.stale, o.score = place.Stale, place.Score
+		for _, t := range o.terms() {
 			s.starts[s.bucket(t)]++
 		}
 	}
-	slices.SortFunc(s.rows, func(a, b row) int { return a.place().Compare(b.place()) })
+	slices.SortFunc(offers, func(a, b stocked) int { return a.place().Compare(b.place()) })
 
 	// A counting sort: filling from the back moves each bucket's mark from its end to its start.
 	var end uint32
@@ -57,14 +68,15 @@ func newSegment(rows []row, scores *Scores, spill Spill) *segment {
 	}
 	s.postings, s.hints = make([]uint32, end), make([]byte, end)
 	for i := len(s.rows) - 1; i >= 0; i-- {
-		for _, t := range s.rows[i].entry.terms() {
+		s.rows[i], s.entries[i] = offers[i].row, offers[i].entry
+		for _, t := range offers[i].terms() {
 			start := &s.starts[s.bucket(t)]
 			*start--
 			s.postings[*start], s.hints[*start] = uint32(i), t.hint()
 		}
 	}
-	if len(s.postings)*4 >= leastSpilled {
-		s.postings, s.hints = spillFor(s, spill, s.postings, s.hints)
+	if len(s.rows) >= leastSpilled {
+		spillFor(s, spill, arrayAt(&s.rows), arrayAt(&s.starts), arrayAt(&s.postings), arrayAt(&s.hints))
 	}
 	return s
 }

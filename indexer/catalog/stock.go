@@ -19,8 +19,8 @@ type Stock struct {
 	unnamed  Set[Key]            // providers whose name may have changed
 
 	latest  *Catalog
-	added   []row  // since latest
-	changes uint64 // counts every offer that came or went
+	added   []stocked // since latest
+	changes uint64    // counts every offer that came or went
 }
 
 // NewStock returns an empty stock. Its catalogues need Scores from the same roster. spill may be nil.
@@ -55,7 +55,7 @@ func (s *Stock) put(offer Offer, lot uint64) {
 		e = s.crate.add(record, terms)
 	}
 	s.entries[lot] = e
-	s.added = append(s.added, row{price: offer.Price, lot: lot, published: offer.Published, seller: s.roster.number(offer.Provider), entry: e})
+	s.added = append(s.added, stocked{row{price: offer.Price, lot: lot, published: offer.Published, seller: s.roster.number(offer.Provider)}, e})
 }
 
 // Drop removes an offer, unless another has taken its place.
@@ -135,14 +135,14 @@ func (s *Stock) Catalog(scores *Scores) *Catalog {
 		return before
 	}
 	c := &Catalog{scores: scores, changes: s.changes, size: len(s.entries)}
-	rows, kept := slices.DeleteFunc(s.added, func(r row) bool { return !c.has(r.entry) }), before.segments
-	size := len(rows)
+	offers, kept := slices.DeleteFunc(s.added, func(o stocked) bool { return !c.has(o.entry) }), before.segments
+	size := len(offers)
 	for len(kept) > 0 && (before.scores != scores || len(kept[len(kept)-1].rows) <= 2*size) {
 		size, kept = size+len(kept[len(kept)-1].rows), kept[:len(kept)-1]
 	}
-	rows = slices.AppendSeq(append(make([]row, 0, min(size, c.size)), rows...), c.rowsIn(before.segments[len(kept):]))
-	if c.segments = slices.Clone(kept); len(rows) > 0 {
-		c.segments = append(c.segments, newSegment(rows, scores, s.spill))
+	offers = slices.AppendSeq(append(make([]stocked, 0, min(size, c.size)), offers...), c.offersIn(before.segments[len(kept):]))
+	if c.segments = slices.Clone(kept); len(offers) > 0 {
+		c.segments = append(c.segments, newSegment(offers, scores, s.spill))
 	}
 	c.totals, c.countedAt = sync.OnceValue(c.count), s.changes
 	if before.scores == scores && c.size > exactTotals && s.changes-before.countedAt < uint64(c.size/100) {

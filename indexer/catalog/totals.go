@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"maps"
-	"runtime"
 	"slices"
 
 	"github.com/souk-market/souk/protocol"
@@ -40,16 +39,15 @@ func (c *Catalog) count() Totals {
 	}
 	prices, sellers := make([]protocol.Msat, 0, c.size), make([]uint32, 0, c.size)
 	var offer Offer
-	for r := range c.rowsIn(c.segments) {
+	for r := range c.offersIn(c.segments) {
 		prices, sellers = append(prices, r.price), append(sellers, r.seller)
-		r.entry.record().lendOffer(&offer)
+		r.record().lendOffer(&offer)
 		for _, tag := range offer.Tags {
 			if i, popular := places[tag]; popular {
 				totals.Hashtags[i].Offers++
 			}
 		}
 	}
-	runtime.KeepAlive(c) // and so what it has lent
 	slices.Sort(prices)
 	slices.Sort(sellers)
 	slices.SortStableFunc(totals.Hashtags, func(a, b Hashtag) int { return b.Offers - a.Offers })
