@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -11,6 +12,7 @@ const (
 	maxWindow = 500
 	// windowOverhead is what a window costs beyond its pointers.
 	windowOverhead = 112
+	soleSize       = 64
 )
 
 // window is the newest part of a list. It never changes once cached.
@@ -21,17 +23,17 @@ type window struct {
 	whole    bool   // the list has no others
 }
 
-func (w *window) size() int { return windowOverhead + cap(w.pointers)*len(pointer{}) }
+func (w window) size() int { return windowOverhead + cap(w.pointers)*len(pointer{}) }
 
 // after returns the window as a change leaves it.
-func (w *window) after(c change, version uint64, j *journal) *window {
+func (w window) after(c change, version uint64, j *journal) window {
 	at, found := slices.BinarySearchFunc(w.pointers, c.record.position(), func(p pointer, target *position) int {
 		return j.position(p).compare(target)
 	})
 	if at == len(w.pointers) && !w.whole {
 		return w
 	}
-	next, rest := *w, w.pointers[at:]
+	next, rest := w, w.pointers[at:]
 	if found {
 		rest = rest[1:]
 	}
@@ -43,7 +45,13 @@ func (w *window) after(c change, version uint64, j *journal) *window {
 	if len(next.pointers) > int(w.depth) {
 		next.pointers, next.whole = next.pointers[:w.depth], false
 	}
-	return &next
+	return next
+}
+
+// sole is a whole window of one entry, as each profile has. It takes half the memory, and is quicker to reach.
+type sole struct {
+	at    pointer
+	since uint64
 }
 
 // cache holds the heads of the lists that readers ask for, so that most queries never touch the index.
@@ -51,27 +59,37 @@ func (w *window) after(c change, version uint64, j *journal) *window {
 type cache struct {
 	mu      sync.RWMutex
 	windows map[list]*window
+	soles   map[list]sole // of other lists than windows
 	version uint64
 	size    int
 	budget  int
 }
 
 func newCache(budget int, version uint64) *cache {
-	return &cache{windows: map[list]*window{}, budget: budget, version: version}
+	return &cache{windows: map[list]*window{}, soles: map[list]sole{}, budget: budget, version: version}
 }
 
 // get returns the list's window as of a version, if it has it, and whether one read at that version could be kept.
-func (c *cache) get(l list, version uint64) (_ *window, fillable bool) {
+func (c *cache) get(l list, version uint64, room *[1]pointer) (_ window, found, fillable bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	fillable = c.budget > 0 && version == c.version
-	if w := c.windows[l]; w != nil && w.since <= version {
-		return w, fillable
-	}
-	return nil, fillable
+	w, found := c.lookup(l, room)
+	return w, found && w.since <= version, c.budget > 0 && version == c.version
 }
 
-func (c *cache) fill(l list, w *window) {
+// lookup puts the pointer of a sole window in room.
+func (c *cache) lookup(l list, room *[1]pointer) (_ window, found bool) {
+	if s, found := c.soles[l]; found {
+		room[0] = s.at
+		return window{pointers: room[:], since: s.since, depth: 1, whole: true}, true
+	}
+	if w := c.windows[l]; w != nil {
+		return *w, true
+	}
+	return window{}, false
+}
+
+func (c *cache) fill(l list, w window) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if w.since == c.version { // else a commit may have changed the list meanwhile
@@ -83,13 +101,14 @@ func (c *cache) apply(version uint64, changes []change, j *journal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.version = version
+	room := new([1]pointer)
 	for _, change := range changes {
 		// A profile is all there is in its author's list, so that window needs no reading.
 		if r := change.record; change.what == added && nostr.IsReplaceableKind(r.Kind()) && c.budget > 0 {
-			c.put(newList(r.author(), r.kind()), &window{depth: 1, whole: true})
+			c.put(newList(r.author(), r.kind()), window{pointers: []pointer{change.at}, since: version, whole: true})
 		}
 		for l := range change.record.lists() {
-			if w := c.windows[l]; w != nil {
+			if w, found := c.lookup(l, room); found {
 				c.put(l, w.after(change, version, j))
 			}
 		}
@@ -97,18 +116,34 @@ func (c *cache) apply(version uint64, changes []change, j *journal) {
 }
 
 // put evicts at random, which spares readers the writes that tracking their use would take.
-func (c *cache) put(l list, w *window) {
-	if old := c.windows[l]; old != nil {
-		c.size -= old.size()
+func (c *cache) put(l list, w window) {
+	if c.drop(l); w.whole && len(w.pointers) == 1 {
+		c.soles[l], c.size = sole{w.pointers[0], w.since}, c.size+soleSize
+	} else {
+		c.windows[l], c.size = new(w), c.size+w.size()
 	}
-	c.windows[l] = w
-	if c.size += w.size(); c.size <= c.budget {
-		return
-	}
-	for victim, evicted := range c.windows {
-		delete(c.windows, victim)
-		if c.size -= evicted.size(); c.size <= c.budget {
-			return
+	for c.size > c.budget {
+		if rand.IntN(len(c.windows)+len(c.soles)) < len(c.soles) {
+			c.drop(anyKey(c.soles))
+		} else {
+			c.drop(anyKey(c.windows))
 		}
 	}
+}
+
+func (c *cache) drop(l list) {
+	if _, found := c.soles[l]; found {
+		c.size -= soleSize
+		delete(c.soles, l)
+	} else if w := c.windows[l]; w != nil {
+		c.size -= w.size()
+		delete(c.windows, l)
+	}
+}
+
+func anyKey[V any](lists map[list]V) (key list) {
+	for key = range lists {
+		break
+	}
+	return key
 }

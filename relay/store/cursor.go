@@ -25,22 +25,29 @@ type cursor struct {
 
 	list   list
 	cached []pointer
-	more   bool // the disk may hold entries past the cached ones
+	room   [1]pointer // for cached, if the list has one entry
+	more   bool       // the disk may hold entries past the cached ones
 	until  nostr.Timestamp
 	disk   *badger.Iterator
 }
 
 // seek makes next move to the first entry that is no newer than the filter allows.
-func (c *cursor) seek(v *View, f *Filter) error {
+func (c *cursor) seek(v *View, f *Filter) (err error) {
 	c.until = f.until
 	if !f.isRecent() || v.copying {
 		return nil
 	}
-	w, err := v.window(c.list, f.limit, f.since)
-	if w != nil {
-		c.cached, c.more = w.pointers, !w.whole
+	w, found, fillable := v.store.cache.get(c.list, v.version, &c.room)
+	// A reader who asks only for what is new should not pay for the whole head.
+	if wanted := min(f.limit, maxWindow); fillable && f.since <= 0 && (!found || !w.whole && len(w.pointers) < wanted) {
+		if w, err = v.readWindow(c.list, wanted); err != nil {
+			return err
+		}
+	} else if !found {
+		return nil
 	}
-	return err
+	c.cached, c.more = w.pointers, !w.whole
+	return nil
 }
 
 func (c *cursor) next(v *View) error {
@@ -86,22 +93,15 @@ func (c *cursor) close() {
 	}
 }
 
-// window returns the head of a list, up to wanted entries, reading it into the cache if need be.
-// It returns nil when the cache cannot help.
-func (v *View) window(l list, wanted int, since nostr.Timestamp) (*window, error) {
-	wanted = min(wanted, maxWindow)
-	w, fillable := v.store.cache.get(l, v.version)
-	// A reader who asks only for what is new should not pay for the whole head.
-	if w != nil && (w.whole || len(w.pointers) >= wanted) || !fillable || since > 0 {
-		return w, nil
-	}
+// readWindow reads the head of a list into the cache.
+func (v *View) readWindow(l list, wanted int) (window, error) {
 	// The spare entries let some be removed before the window has to be read again.
-	w = &window{since: v.version, depth: int32(wanted + wanted/8 + 1)}
+	w := window{since: v.version, depth: int32(wanted + wanted/8 + 1)}
 	c := cursor{list: l, more: true, until: math.MaxInt64}
 	defer c.close()
 	for len(w.pointers) < int(w.depth) && !w.whole {
 		if err := c.next(v); err != nil {
-			return nil, err
+			return w, err
 		}
 		if w.whole = !c.valid; c.valid {
 			w.pointers = append(w.pointers, c.pointer)
