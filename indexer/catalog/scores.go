@@ -14,20 +14,23 @@ import (
 // and safe for concurrent use.
 type Roster struct {
 	mu      sync.Mutex
-	numbers map[Key]uint32
+	numbers map[halfKey]uint32
 	keys    []Key // only ever appended to, so tables share it
 }
+
+// halfKey is enough of a key that nobody can match another's.
+type halfKey [16]byte
 
 func (r *Roster) number(provider Key) uint32 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n, known := r.numbers[provider]
+	n, known := r.numbers[halfKey(provider[:])]
 	if !known {
 		if r.numbers == nil {
-			r.numbers = map[Key]uint32{}
+			r.numbers = map[halfKey]uint32{}
 		}
 		n = uint32(len(r.keys))
-		r.numbers[provider], r.keys = n, append(r.keys, provider)
+		r.numbers[halfKey(provider[:])], r.keys = n, append(r.keys, provider)
 	}
 	return n
 }

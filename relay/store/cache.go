@@ -103,12 +103,12 @@ func (c *cache) apply(version uint64, changes []change, j *journal) {
 	c.version = version
 	room := new([1]pointer)
 	for _, change := range changes {
-		// A profile is all there is in its author's list, so that window needs no reading.
-		if r := change.record; change.what == added && nostr.IsReplaceableKind(r.Kind()) && c.budget > 0 {
-			c.put(newList(r.author(), r.kind()), window{pointers: []pointer{change.at}, since: version, whole: true})
-		}
-		for l := range change.record.lists() {
-			if w, found := c.lookup(l, room); found {
+		r := change.record
+		isProfile := change.what == added && nostr.IsReplaceableKind(r.Kind()) && c.budget > 0
+		for l := range r.lists() {
+			if isProfile && l == newList(r.author(), r.kind()) { // It is all there is in that list, which so needs no reading.
+				c.put(l, window{pointers: []pointer{change.at}, since: version, whole: true})
+			} else if w, found := c.lookup(l, room); found {
 				c.put(l, w.after(change, version, j))
 			}
 		}
