@@ -236,6 +236,11 @@ func manyAtOnce(c *contract) {
 func payeeCrash(c *contract) {
 	d, unpaid := c.invoice(), c.invoice()
 	result := c.hold(c.ctx, d)
+	// lnd reports a hold one write before it is safe from a crash. A later payment's end shows that write done.
+	later := c.invoice()
+	ended := c.hold(c.ctx, later)
+	c.NoError(c.Payee.SettleInvoice(c.ctx, later.preimage))
+	c.succeeded(later, <-ended)
 	broken := make(chan error, 1)
 	go func() {
 		_, err := c.Payee.AwaitInvoice(c.ctx, unpaid.Hash)
