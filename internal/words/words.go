@@ -71,7 +71,12 @@ func classOf(r rune) runeClass {
 func fold(text string) string {
 	words := make([]byte, 0, 512)
 	previous := gap
-	for _, r := range cases.Fold().String(norm.NFKD.String(text)) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		text = cases.Fold().String(norm.NFKD.String(text))
+	} else {
+		text = strings.ToLower(text) // the same, and several times quicker
+	}
+	for _, r := range text {
 		if r > unicode.MaxLatin1 && unicode.Is(unicode.Inherited, r) { // accents
 			continue
 		}
