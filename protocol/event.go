@@ -32,13 +32,6 @@ const (
 	KindListing         = 31990
 )
 
-// Reasons for which CheckEvent refuses an event.
-var (
-	ErrMalformed    = errors.New("id, pubkey and sig must be lower-case hex of the right length")
-	ErrWrongID      = errors.New("the id is not the hash of the event")
-	ErrBadSignature = errors.New("the signature is wrong")
-)
-
 // DecodeEvent reads an event's JSON, and checks nothing. It passes over fields that it does not know, at which go-nostr's decoder fails.
 func DecodeEvent(data []byte) (*nostr.Event, error) {
 	var event struct {
@@ -61,30 +54,6 @@ func Identifier(event *nostr.Event) string {
 		return ""
 	}
 	return event.Tags[i][1]
-}
-
-// CheckEvent verifies an event's id and signature.
-func CheckEvent(event *nostr.Event) error {
-	// libsecp256k1's binding panics on overlong input, so the shape comes first.
-	if !IsHex(event.ID, 32) || !IsHex(event.PubKey, 32) || !IsHex(event.Sig, 64) {
-		return ErrMalformed
-	}
-	if !event.CheckID() {
-		return ErrWrongID
-	}
-	if valid, _ := event.CheckSignature(); !valid {
-		return ErrBadSignature
-	}
-	return nil
-}
-
-// Sign sets an event's author, id and signature.
-func Sign(event *nostr.Event, secretKey string) error {
-	// go-nostr's own errors quote the key.
-	if !IsHex(secretKey, 32) || event.Sign(secretKey) != nil {
-		return errors.New("the secret key is not a valid key in lower-case hex")
-	}
-	return nil
 }
 
 // IsHex reports whether text is size bytes in lower-case hex.
