@@ -135,6 +135,7 @@ func (s *Store) write(segments map[uint32]usage) {
 	b.begin(s)
 	defer func() { b.Close() }()
 	for j := range s.jobs {
+		s.linger()
 		b.now = s.now()
 		b.measureDisk()
 		b.take(j)
