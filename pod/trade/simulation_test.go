@@ -35,6 +35,8 @@ type chaos struct {
 	faults  map[string]int
 	outages [][2]time.Time
 	running sync.WaitGroup
+	// allUp is when the last outage so far ends.
+	allUp time.Time
 }
 
 // strikes reports whether a fault with odds of one in n happens now.
@@ -58,8 +60,17 @@ func (c *chaos) outage(ofSeller bool) {
 	if ofSeller {
 		c.outages = append(c.outages, [2]time.Time{time.Now(), time.Now().Add(length)})
 	}
+	if end := time.Now().Add(length); end.After(c.allUp) {
+		c.allUp = end
+	}
 	c.mu.Unlock()
 	time.Sleep(length)
+}
+
+func (c *chaos) untilAllUp() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Until(c.allUp)
 }
 
 func (c *chaos) sellerDownBetween(from, to time.Time) (down time.Duration) {
@@ -172,7 +183,7 @@ func TestSimulation(t *testing.T) {
 				for i := next.Add(1) - 1; i < int64(len(inputs)); i = next.Add(1) - 1 {
 					pause := time.Second
 					if customers[i%2].insist(inputs[i], inputs[i]).PaymentHash.IsZero() {
-						pause = time.Minute // or one outage would use up the orders
+						pause = max(time.Minute, faults.untilAllUp()) // or one outage would use up the orders
 					}
 					time.Sleep(pause)
 				}
