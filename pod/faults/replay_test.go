@@ -74,8 +74,8 @@ func TestFaultsOfLndWhenItReplaysHeldPayments(t *testing.T) {
 	})
 }
 
-// holdMany has the payee hold payments that arrive in few batches, and returns their preimages in order of arrival.
-func holdMany(t *testing.T, payer, payee *lnd.Node, seller *regtest.Node) []protocol.Preimage {
+// payMany starts payments that arrive in few batches.
+func payMany(t *testing.T, payer, payee *lnd.Node) []protocol.Preimage {
 	preimages, invoices := make([]protocol.Preimage, 12), make([]string, 12)
 	for i := range preimages {
 		var err error
@@ -88,6 +88,12 @@ func holdMany(t *testing.T, payer, payee *lnd.Node, seller *regtest.Node) []prot
 			_, _ = payer.Pay(t.Context(), lightning.PaymentRequest{Invoice: invoice, MaxFee: 5 * protocol.Sat})
 		}()
 	}
+	return preimages
+}
+
+// holdMany has the payee hold such payments, and returns their preimages in order of arrival.
+func holdMany(t *testing.T, payer, payee *lnd.Node, seller *regtest.Node) []protocol.Preimage {
+	preimages := payMany(t, payer, payee)
 	place := map[protocol.Preimage]uint64{}
 	for _, preimage := range preimages {
 		hash := preimage.Hash()

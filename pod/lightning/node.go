@@ -40,7 +40,8 @@ type Payee interface {
 	// be at once. It returns an error if the node goes away first.
 	AwaitInvoice(ctx context.Context, hash protocol.Hash) (Invoice, error)
 	// SettleInvoice takes a held payment. It may be repeated.
-	// It returns ErrCancelled if it is too late.
+	// It returns ErrCancelled if it is too late, or the payment has gone back.
+	// If the node may have restarted since the invoice was made, it takes seconds.
 	SettleInvoice(ctx context.Context, preimage protocol.Preimage) error
 	// CancelInvoice gives a held payment back, or closes an open invoice. It
 	// may be repeated. It returns ErrAlreadySettled or ErrNotFound.

@@ -62,9 +62,15 @@ func (n *Node) openAttempts(ctx context.Context, hash protocol.Hash) (open []*ln
 }
 
 func firstHop(channels []*lnrpc.Channel, route *lnrpc.Route) *lnrpc.Channel {
+	if len(route.GetHops()) == 0 {
+		return nil
+	}
+	return channelNamed(channels, route.Hops[0].ChanId)
+}
+
+func channelNamed(channels []*lnrpc.Channel, id uint64) *lnrpc.Channel {
 	for _, channel := range channels {
-		names := append([]uint64{channel.ChanId, channel.ZeroConfConfirmedScid}, channel.AliasScids...)
-		if len(route.GetHops()) > 0 && slices.Contains(names, route.Hops[0].ChanId) {
+		if id == channel.ChanId || id == channel.ZeroConfConfirmedScid || slices.Contains(channel.AliasScids, id) {
 			return channel
 		}
 	}

@@ -28,6 +28,7 @@ type Node struct {
 	state    lnrpc.StateClient
 	invoices invoicesrpc.InvoicesClient
 	router   routerrpc.RouterClient
+	unbroken *unbroken
 	network  atomic.Pointer[string] // as last reported
 }
 
@@ -47,6 +48,7 @@ func Dial(credentials Credentials) (*Node, error) {
 		state:    lnrpc.NewStateClient(conn),
 		invoices: invoicesrpc.NewInvoicesClient(conn),
 		router:   routerrpc.NewRouterClient(conn),
+		unbroken: watchBreaks(conn),
 	}, nil
 }
 

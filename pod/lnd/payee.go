@@ -35,16 +35,25 @@ func (n *Node) AddHoldInvoice(ctx context.Context, request lightning.InvoiceRequ
 	if err != nil {
 		return "", n.explain(ctx, "create an invoice", err)
 	}
+	n.unbroken.add(request.Hash)
 	return added.PaymentRequest, nil
 }
 
 // LookupInvoice implements lightning.Payee.
 func (n *Node) LookupInvoice(ctx context.Context, hash protocol.Hash) (lightning.Invoice, error) {
-	invoice, err := n.main.LookupInvoice(ctx, &lnrpc.PaymentHash{RHash: hash[:]})
+	invoice, err := n.lookupInvoice(ctx, hash)
 	if err != nil {
-		return lightning.Invoice{}, n.explain(ctx, "look up an invoice", err)
+		return lightning.Invoice{}, err
 	}
 	return readInvoice(invoice)
+}
+
+func (n *Node) lookupInvoice(ctx context.Context, hash protocol.Hash) (*lnrpc.Invoice, error) {
+	invoice, err := n.main.LookupInvoice(ctx, &lnrpc.PaymentHash{RHash: hash[:]})
+	if err != nil {
+		return nil, n.explain(ctx, "look up an invoice", err)
+	}
+	return invoice, nil
 }
 
 // AwaitInvoice implements lightning.Payee.
@@ -68,6 +77,14 @@ func (n *Node) AwaitInvoice(ctx context.Context, hash protocol.Hash) (lightning.
 
 // SettleInvoice implements lightning.Payee.
 func (n *Node) SettleInvoice(ctx context.Context, preimage protocol.Preimage) error {
+	if hash := preimage.Hash(); !n.unbroken.has(hash) {
+		switch phantom, err := n.isPhantom(ctx, hash); {
+		case err != nil:
+			return err
+		case phantom:
+			return n.dismiss(ctx, hash)
+		}
+	}
 	if _, err := n.invoices.SettleInvoice(ctx, &invoicesrpc.SettleInvoiceMsg{Preimage: preimage[:]}); err != nil {
 		return n.explain(ctx, "settle an invoice", err)
 	}
