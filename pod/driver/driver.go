@@ -107,6 +107,20 @@ func (d *Driver) Move(j *job.Job, event job.Event) error {
 	return d.Commit(j, func(tx *ledger.Tx, j *job.Job) error { return tx.Move(j, event) })
 }
 
+// Note moves j by an event that the Lightning node would tell again, so its sync can wait for the job's
+// next commit. Should the move be undone, that commit fails as stale. A last move has none, and waits.
+func (d *Driver) Note(j *job.Job, event job.Event) error {
+	changed := *j
+	synced, err := d.ledger.Stage(context.Background(), func(tx *ledger.Tx) error { return tx.Move(&changed, event) })
+	if err == nil && changed.State.IsFinal() {
+		err = synced()
+	}
+	if err == nil {
+		*j = changed
+	}
+	return err
+}
+
 func (d *Driver) run(j *job.Job) {
 	defer func() {
 		d.mu.Lock()

@@ -91,6 +91,7 @@ func openDatabase(path string, noSync bool) (*sql.DB, error) {
 	pragmas := url.Values{"_pragma": {
 		"busy_timeout(30000)", "journal_mode(WAL)", "temp_store(MEMORY)", synchronous,
 		"fullfsync(1)",                 // on macOS, a plain sync leaves the data in the drive's cache
+		"wal_autocheckpoint(4000)",     // pages; a longer log has more that were rewritten, and need no copying
 		"journal_size_limit(67108864)", // the log grows during a long read, and would keep that size
 	}}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas.Encode()}).String())

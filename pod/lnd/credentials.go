@@ -69,6 +69,8 @@ func (c Credentials) Connect() (*grpc.ClientConn, error) {
 		// Without pings, a wait on a node that lost power would never end.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.WithIdleTimeout(0),
+		// A window that adapts would cost a ping for most replies.
+		grpc.WithStaticStreamWindowSize(1<<20), grpc.WithStaticConnWindowSize(1<<20),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplySize)),
 	)
 }

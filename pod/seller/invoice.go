@@ -74,7 +74,7 @@ func (s *Seller) awaitPayment(ctx context.Context, j *job.Job) error {
 		heldSince = payBy
 	}
 	j.Deadline = heldSince.Add(j.Timeout)
-	return s.moveOrRelease(ctx, j, job.PaymentHeld)
+	return s.orRelease(ctx, j, s.driver.Note(j, job.PaymentHeld))
 }
 
 // settle is the step for job.Settling.
@@ -83,7 +83,7 @@ func (s *Seller) settle(ctx context.Context, j *job.Job) error {
 	defer cancel()
 	switch err := s.node.SettleInvoice(ctx, j.Preimage); {
 	case err == nil:
-		return s.driver.Move(j, job.InvoiceSettled)
+		return s.driver.Note(j, job.InvoiceSettled)
 	case errors.Is(err, lightning.ErrCancelled) || errors.Is(err, lightning.ErrNotFound):
 		return s.driver.Move(j, j.Explain(job.InvoiceCancelled, job.CauseInterrupted, "the payment went back before it could be taken"))
 	default:
@@ -106,13 +106,12 @@ func (s *Seller) cancel(ctx context.Context, j *job.Job) error {
 }
 
 func (s *Seller) giveBack(ctx context.Context, j *job.Job, event job.Event, cause job.Cause, reason string) error {
-	return s.moveOrRelease(ctx, j, j.Explain(event, cause, reason))
+	return s.orRelease(ctx, j, s.driver.Move(j, j.Explain(event, cause, reason)))
 }
 
-// moveOrRelease commits an event of a job whose payment is held and whose result is not saved.
+// orRelease takes the outcome of moving a job whose payment is held and whose result is not saved.
 // If the ledger cannot be written, the buyer's money must not wait for it.
-func (s *Seller) moveOrRelease(ctx context.Context, j *job.Job, event job.Event) error {
-	err := s.driver.Move(j, event)
+func (s *Seller) orRelease(ctx context.Context, j *job.Job, err error) error {
 	if err != nil && !errors.Is(err, ledger.ErrStale) && ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
