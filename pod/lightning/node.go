@@ -41,7 +41,7 @@ type Payee interface {
 	AwaitInvoice(ctx context.Context, hash protocol.Hash) (Invoice, error)
 	// SettleInvoice takes a held payment. It may be repeated.
 	// It returns ErrCancelled if it is too late, or the payment has gone back.
-	// If the node may have restarted since the invoice was made, it takes seconds.
+	// After a restart of the node, it waits for the payment's channel.
 	SettleInvoice(ctx context.Context, preimage protocol.Preimage) error
 	// CancelInvoice gives a held payment back, or closes an open invoice. It
 	// may be repeated. It returns ErrAlreadySettled or ErrNotFound.

@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	// replayTime allows a channel that has come back to return a payment, which takes a round trip to its peer.
-	replayTime = 3 * time.Second
+	// A channel has returned all it will once its peer has been connected for this many seconds since lnd
+	// started. One that is not active gets longer: it may be about to close, or may only be slow to come up.
+	replayedAfter, inactiveReplayedAfter = 5, 60
 	// lastBlocks is when to stop waiting for a channel and leave the claim to the chain. lnd cancels the hold at 12.
 	lastBlocks = 24
+	lookEvery  = time.Second
 )
 
-var errChannelDown = errors.New("the channel that holds the payment is down, so it cannot be taken yet")
+var errChannelNotBack = errors.New("the channel that holds the payment has not been up since lnd restarted, so it cannot be taken yet")
 
 // isPhantom reports whether an invoice is held in the node's books alone.
 //
@@ -32,36 +34,40 @@ func (n *Node) isPhantom(ctx context.Context, hash protocol.Hash) (bool, error) 
 	if err != nil || invoice.State != lnrpc.Invoice_ACCEPTED {
 		return false, err
 	}
-	if gone, err := n.hasLeft(ctx, invoice.Htlcs); gone || err != nil {
-		return gone, err
-	}
-	if !bell.Sleep(ctx, replayTime) {
-		return false, ctx.Err()
-	}
-	return n.hasLeft(ctx, invoice.Htlcs)
-}
-
-// hasLeft reports whether any part of a held payment is missing from the channel that brought it.
-func (n *Node) hasLeft(ctx context.Context, parts []*lnrpc.InvoiceHTLC) (bool, error) {
-	info, err := n.Info(ctx)
-	if err != nil {
-		return false, err
-	}
-	list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{})
-	if err != nil {
-		return false, n.explain(ctx, "list channels", err)
-	}
-	for _, part := range parts {
-		isPart := func(htlc *lnrpc.HTLC) bool { return htlc.Incoming && htlc.HtlcIndex == part.HtlcIndex }
-		switch channel := channelNamed(list.Channels, part.ChanId); {
-		case part.State != lnrpc.InvoiceHTLCState_ACCEPTED || channel == nil: // a closed channel's is claimed on the chain
-		case !slices.ContainsFunc(channel.PendingHtlcs, isPart):
-			return true, nil
-		case !channel.Active && int64(info.Height)+lastBlocks < int64(part.ExpiryHeight):
-			err = errChannelDown
+	for {
+		list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{})
+		if err != nil {
+			return false, n.explain(ctx, "list channels", err)
+		}
+		gone, doubtfulUntil := judgeHold(invoice.Htlcs, list.Channels)
+		if gone || doubtfulUntil == 0 {
+			return gone, nil
+		}
+		if info, err := n.Info(ctx); err != nil || int64(info.Height) >= doubtfulUntil {
+			return false, err
+		}
+		if !bell.Sleep(ctx, lookEvery) {
+			return false, errChannelNotBack
 		}
 	}
-	return false, err
+}
+
+// judgeHold reports whether a part of a held payment has left its channel, or else the
+// block up to which to wait for a channel that may yet return one. Zero means not to wait.
+func judgeHold(parts []*lnrpc.InvoiceHTLC, channels []*lnrpc.Channel) (gone bool, doubtfulUntil int64) {
+	for _, part := range parts {
+		isPart := func(htlc *lnrpc.HTLC) bool { return htlc.Incoming && htlc.HtlcIndex == part.HtlcIndex }
+		switch channel := channelNamed(channels, part.ChanId); {
+		case part.State != lnrpc.InvoiceHTLCState_ACCEPTED:
+		case channel == nil: // it has closed, and only the preimage can claim what it held
+		case !slices.ContainsFunc(channel.PendingHtlcs, isPart):
+			return true, 0
+		case channel.Uptime < replayedAfter || !channel.Active && channel.Uptime < inactiveReplayedAfter:
+			last := int64(part.ExpiryHeight) - lastBlocks
+			doubtfulUntil = min(cmp.Or(doubtfulUntil, last), last)
+		}
+	}
+	return false, doubtfulUntil
 }
 
 // dismiss cancels a phantom's invoice, and returns what SettleInvoice should.
