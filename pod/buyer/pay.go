@@ -93,6 +93,9 @@ func (b *Buyer) conclude(ctx context.Context, j *job.Job, payment lightning.Paym
 	switch {
 	case payment.State == lightning.PaymentSucceeded:
 		j.Preimage, j.Fee, j.Deadline = payment.Preimage, payment.Fee, b.ledger.Now().Add(patience)
+		if j.Counterparty == "" { // an ordinary service may answer a token only once
+			return b.driver.Move(j, job.PaymentSettled)
+		}
 		return b.driver.Note(j, job.PaymentSettled)
 	case payment.State != lightning.PaymentFailed:
 		return fmt.Errorf("the node stopped following a payment that is %s", payment.State)

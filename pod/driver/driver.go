@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/souk-market/souk/internal/bell"
@@ -44,6 +45,7 @@ type Driver struct {
 type drive struct {
 	interrupt context.CancelFunc
 	outdated  bool
+	undone    atomic.Bool // a move that it noted
 }
 
 // New returns a driver with nothing to do yet.
@@ -107,13 +109,28 @@ func (d *Driver) Move(j *job.Job, event job.Event) error {
 	return d.Commit(j, func(tx *ledger.Tx, j *job.Job) error { return tx.Move(j, event) })
 }
 
-// Note moves j by an event that the Lightning node would tell again, so its sync can wait for the job's
-// next commit. Should the move be undone, that commit fails as stale. A last move has none, and waits.
+// Note is Move for an event that the Lightning node would tell again, whose sync can therefore wait
+// for the job's next commit. If that sync fails, the job goes back to its saved state, and notes no more.
 func (d *Driver) Note(j *job.Job, event job.Event) error {
+	d.mu.Lock()
+	current := d.drives[j.ID]
+	d.mu.Unlock()
+	if current.undone.Load() {
+		return d.Move(j, event)
+	}
 	changed := *j
 	synced, err := d.ledger.Stage(context.Background(), func(tx *ledger.Tx) error { return tx.Move(&changed, event) })
-	if err == nil && changed.State.IsFinal() {
+	switch {
+	case err != nil:
+	case changed.State.IsFinal(): // nobody would be left to interrupt
 		err = synced()
+	default:
+		d.running.Go(func() {
+			if synced() != nil {
+				current.undone.Store(true)
+				d.Interrupt(changed.ID)
+			}
+		})
 	}
 	if err == nil {
 		*j = changed
@@ -149,8 +166,9 @@ func (d *Driver) begin(id string) (ctx context.Context, end context.CancelFunc, 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	ctx, end = context.WithCancel(d.ctx)
-	outdated = d.drives[id].outdated
-	d.drives[id] = &drive{interrupt: end}
+	current := d.drives[id]
+	outdated = current.outdated
+	current.interrupt, current.outdated = end, false
 	return ctx, end, outdated
 }
 

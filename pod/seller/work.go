@@ -13,7 +13,7 @@ const missedDeadline = "the job was not done by its deadline"
 
 // startWork is the step for job.Held.
 func (s *Seller) startWork(ctx context.Context, j *job.Job) error {
-	return s.work(ctx, j, func() error { return s.orRelease(ctx, j, s.driver.Move(j, job.WorkStarted)) })
+	return s.work(ctx, j, func() error { return s.driver.Move(j, job.WorkStarted) })
 }
 
 // resumeWork is the step for job.Running, which is reached only when the
