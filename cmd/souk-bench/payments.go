@@ -38,7 +38,7 @@ func paymentsCommand() *cobra.Command {
 	flags.IntVar(&options.History, "history", 1_000_000, "rows in each of the long ledgers")
 	flags.IntVar(&options.Singles, "singles", 30, "payments of each kind to time one at a time")
 	flags.IntVar(&options.Firsts, "firsts", 9, "new pods whose first purchase is timed")
-	flags.IntVar(&options.Bursts, "bursts", 3, "runs of each kind with 32 payments at a time")
+	flags.IntVar(&options.Bursts, "bursts", 9, "runs of each kind with 32 payments at a time")
 	flags.IntVar(&options.BurstSize, "burst-size", 256, "payments in each of those runs")
 	return command
 }
