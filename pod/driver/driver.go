@@ -25,7 +25,7 @@ const (
 	lastRetry  = time.Second
 )
 
-// Step acts on a job in one state. It returns nil once it has committed a move.
+// Step acts on a job in one state. It returns nil once it has committed or noted a move.
 type Step func(context.Context, *job.Job) error
 
 // Driver runs one goroutine for each open job.

@@ -76,9 +76,9 @@ const (
 	TimedOut Event = "timed_out"
 )
 
-// next lists every legal move. The new state is committed before it is acted
-// on, so a restart can finish whatever was interrupted. A state that has no
-// row is final. So is Lost, whose move only keeps the books right should the proof ever fail.
+// next lists every legal move. A state is committed before anything is done that cannot be
+// repeated, so a restart can finish whatever was interrupted. A state that has no row is
+// final. So is Lost, whose move only keeps the books right should the proof ever fail.
 var next = map[State]map[Event]State{
 	New: {Requested: Drafted, Allowed: Cleared, Postponed: Delayed, Referred: Asking, Denied: Refused},
 
