@@ -18,14 +18,16 @@ const (
 	changingColumns = "state, amount_msat, fee_limit_msat, fee_msat, timeout_ns, invoice, preimage, proof, " +
 		"macaroon, macaroon_id, quote, cause, reason, remark, updated_at, settled_at, deadline"
 	selectJobs = "SELECT seq, invoice_payment_hash, " + fixedColumns + ", " + changingColumns + " FROM jobs "
-	// SQLite rewrites the indexes on every column that is set, changed or not, and these two seldom change.
-	updateIndexed = "UPDATE jobs SET (invoice_payment_hash, status) = (?1, ?2) WHERE seq = ?3 AND (invoice_payment_hash, status) IS NOT (?1, ?2)"
 )
 
 var (
 	insertJob = "INSERT INTO jobs (" + fixedColumns + ", " + changingColumns + ", final, invoice_payment_hash, status) VALUES (" +
 		placeholders(fixedColumns) + ", " + placeholders(changingColumns) + ", ?, ?, ?)"
-	updateJob = "UPDATE jobs SET (" + changingColumns + ", final) = (" + placeholders(changingColumns) + ", ?) WHERE seq = ? AND state = ?"
+	updateJob = "UPDATE jobs SET (" + changingColumns + ", final, invoice_payment_hash, status) = (" +
+		placeholders(changingColumns) + ", ?, ?, ?) WHERE seq = ? AND state = ?"
+	// SQLite rewrites the indexes on every column that is set, changed or not, and most moves change neither of these.
+	updateUnindexed = "UPDATE jobs SET (" + changingColumns + ", final) = (" +
+		placeholders(changingColumns) + ", ?) WHERE invoice_payment_hash IS ? AND status = ? AND seq = ? AND state = ?"
 )
 
 func placeholders(columns string) string {
@@ -114,21 +116,27 @@ func (tx *Tx) Move(j *job.Job, event job.Event) error {
 }
 
 func (tx *Tx) save(j *job.Job, from job.State) error {
-	changes, indexed := append(changingFields(j), j.State.IsFinal()), []any{hex32{(*[32]byte)(&j.PaymentHash)}, j.State.Status()}
+	changes := append(changingFields(j), j.State.IsFinal(), hex32{(*[32]byte)(&j.PaymentHash)}, j.State.Status())
 	if from == job.New {
 		j.CreatedAt = tx.now
-		result, err := tx.exec(insertJob, slices.Concat(fixedFields(j), changes, indexed)...)
+		result, err := tx.exec(insertJob, slices.Concat(fixedFields(j), changes)...)
 		if err == nil {
 			j.Seq, err = result.LastInsertId()
 		}
 		return err
 	}
-	result, err := tx.exec(updateJob, append(changes, j.Seq, from)...)
-	if err != nil {
-		return err
+	updates := []string{updateUnindexed, updateJob}
+	if j.State.Status() != from.Status() {
+		updates = updates[1:]
 	}
-	if changed, _ := result.RowsAffected(); changed == 0 {
-		return ErrStale
+	for _, update := range updates {
+		result, err := tx.exec(update, append(changes, j.Seq, from)...)
+		if err != nil {
+			return err
+		}
+		if changed, _ := result.RowsAffected(); changed > 0 {
+			return nil
+		}
 	}
-	return tx.Exec(updateIndexed, append(indexed, j.Seq)...)
+	return ErrStale
 }
