@@ -58,9 +58,10 @@ func (n *Node) lookupInvoice(ctx context.Context, hash protocol.Hash) (*lnrpc.In
 
 // AwaitInvoice implements lightning.Payee.
 func (n *Node) AwaitInvoice(ctx context.Context, hash protocol.Hash) (lightning.Invoice, error) {
-	// A subscription to an unknown hash would wait in silence.
-	if invoice, err := n.LookupInvoice(ctx, hash); err != nil || invoice.State != lightning.InvoiceOpen {
-		return invoice, err
+	if !n.unbroken.has(hash) { // a subscription to an unknown hash would wait in silence
+		if invoice, err := n.LookupInvoice(ctx, hash); err != nil || invoice.State != lightning.InvoiceOpen {
+			return invoice, err
+		}
 	}
 	ctx, unsubscribe := context.WithCancel(ctx)
 	defer unsubscribe()
