@@ -8,24 +8,27 @@ import (
 
 const (
 	maxBatch = 256
-	// linger is how long a write waits for others to share its sync, once writes have begun to come together.
-	linger = 3 * time.Millisecond
 	// stagedFor is how long a staged write waits for one that needs a sync.
 	stagedFor = 25 * time.Millisecond
-	// breath leaves a busy ledger unlocked between batches, so that the owner's commands get their turn.
-	breath = time.Millisecond
+	// A ledger that has been locked for a stint takes a breath, so that the owner's commands get their turn.
+	stint, breath = 10 * time.Millisecond, time.Millisecond
 )
 
 // serveWrites lets the writes that come together share one sync.
 func (l *Ledger) serveWrites(writer *session) {
 	defer writer.close()
-	for crowded := false; ; {
+	for busySince := time.Now(); ; {
+		idleSince := time.Now()
 		select {
 		case first := <-l.writes:
-			b := batch{ledger: l, writer: writer, crowded: crowded}
+			if time.Since(idleSince) >= breath {
+				busySince = time.Now()
+			}
+			b := batch{ledger: l, writer: writer}
 			b.end(b.fill(first))
-			if crowded = b.urgent > 1; len(b.writes) > 1 && !l.options.NoSync {
+			if time.Since(busySince) >= stint && !l.options.NoSync {
 				time.Sleep(breath)
+				busySince = time.Now()
 			}
 		case <-l.closing:
 			return
@@ -35,13 +38,11 @@ func (l *Ledger) serveWrites(writer *session) {
 
 // batch is one transaction of SQLite's.
 type batch struct {
-	ledger  *Ledger
-	writer  *session
-	crowded bool
-	writes  []*write
-	urgent  int       // how many of them are not staged
-	due     time.Time // for the sync
-	head    Record    // not kept between batches, when another process may append
+	ledger *Ledger
+	writer *session
+	writes []*write
+	due    time.Time // for the sync
+	head   Record    // not kept between batches, when another process may append
 }
 
 func (b *batch) fill(first *write) error {
@@ -60,18 +61,11 @@ func (b *batch) fill(first *write) error {
 
 func (b *batch) schedule(w *write) {
 	due := time.Now()
-	switch {
-	case b.ledger.options.NoSync:
-	case w.staged:
+	if w.staged && !b.ledger.options.NoSync {
 		due = due.Add(stagedFor)
-	case b.crowded:
-		due = due.Add(linger)
 	}
 	if b.writes = append(b.writes, w); len(b.writes) == 1 || due.Before(b.due) {
 		b.due = due
-	}
-	if !w.staged {
-		b.urgent++
 	}
 }
 
@@ -124,6 +118,7 @@ func (b *batch) end(err error) {
 		if err != nil {
 			w.failure = fmt.Errorf("write the ledger: %w", err)
 		} else if w.refusal == nil {
+			b.ledger.recent.keep(w.tx)
 			b.ledger.publish(w.tx.moved)
 		}
 		close(w.ended)

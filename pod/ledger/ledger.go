@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
 )
 
 // FileName is the ledger's name in a pod's folder.
@@ -53,6 +53,7 @@ type Ledger struct {
 	closing chan struct{}
 	writing sync.WaitGroup
 	close   sync.Once
+	recent  recent
 	watchers
 }
 
@@ -66,7 +67,7 @@ func Open(path string, options Options) (*Ledger, error) {
 		return nil, fmt.Errorf("open the ledger %s: %w", path, err)
 	}
 	l := &Ledger{
-		options: options, db: db,
+		options: options, db: db, recent: newRecent(),
 		readers: make(chan *session, readers), writes: make(chan *write), closing: make(chan struct{}),
 	}
 	for range readers {
@@ -84,6 +85,7 @@ func openDatabase(path string, noSync bool) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
+	_, _ = sqlite.Fdatasync(true)      // as durable as fsync, which also writes the file's dates; macOS has none
 	synchronous := "synchronous(FULL)" // NORMAL can lose commits when the power fails
 	if noSync {
 		synchronous = "synchronous(OFF)"

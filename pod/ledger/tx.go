@@ -20,6 +20,7 @@ type Tx struct {
 	*session
 	now      time.Time
 	moved    []job.Job
+	payloads map[payloadKey]job.Payload
 	appended []Record
 	head     Record // the chain's newest record, if it is known
 }

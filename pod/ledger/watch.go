@@ -52,6 +52,9 @@ func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool)
 
 // Job returns a job as it stands, or ErrNotFound.
 func (l *Ledger) Job(ctx context.Context, id string) (j job.Job, err error) {
+	if j, known := l.recent.jobs.Get(id); known {
+		return j, nil
+	}
 	err = l.withReader(ctx, func(tx *Tx) error {
 		j, err = tx.Job(id)
 		return err
