@@ -33,14 +33,15 @@ func newRecent() (r recent) {
 
 // keep takes in a write that has been synced.
 func (r recent) keep(tx *Tx) {
-	for key, payload := range tx.payloads {
-		if len(payload.Body) <= maxRecentPayload {
-			r.payloads.Add(key, job.Payload{ContentType: payload.ContentType, Body: bytes.Clone(payload.Body)})
-		}
-	}
 	for _, j := range tx.moved {
-		if !j.State.IsWaiting() { // the owner's commands move those from another process
-			r.jobs.Add(j.ID, j)
+		if j.State.IsWaiting() {
+			continue // the owner's commands move such a job from another process
+		}
+		r.jobs.Add(j.ID, j)
+		for _, key := range []payloadKey{{j.Seq, Input}, {j.Seq, Result}} {
+			if payload, put := tx.payloads[key]; put && len(payload.Body) <= maxRecentPayload {
+				r.payloads.Add(key, job.Payload{ContentType: payload.ContentType, Body: bytes.Clone(payload.Body)})
+			}
 		}
 		for _, part := range unneededParts(&j) {
 			r.payloads.Remove(payloadKey{j.Seq, part})

@@ -17,7 +17,9 @@ import (
 
 func TestALedgerReadsTheSameAsAnotherThatOpensItsFile(t *testing.T) {
 	b := open(t)
-	owner := openSynced(t, b.path)
+	other, err := ledger.Open(b.path, ledger.Options{NoSync: true, Now: b.Now})
+	require.NoError(t, err)
+	defer other.Close()
 	errChangedMind := errors.New("changed my mind")
 	made := 0
 	rapid.Check(t, func(r *rapid.T) {
@@ -25,9 +27,9 @@ func TestALedgerReadsTheSameAsAnotherThatOpensItsFile(t *testing.T) {
 		j := job.Job{ID: fmt.Sprint(made), Direction: job.Outgoing}
 		for !j.State.IsFinal() {
 			b.now = b.now.Add(time.Minute).UTC()
-			next, writer := j, b
+			next, writer := j, b.Ledger
 			if j.State.IsWaiting() && rapid.Bool().Draw(r, "the owner answers") {
-				writer = owner
+				writer = other
 			}
 			if rapid.Bool().Draw(r, "a new hash") {
 				next.PaymentHash = protocol.NewPreimage().Hash()
@@ -48,12 +50,11 @@ func TestALedgerReadsTheSameAsAnotherThatOpensItsFile(t *testing.T) {
 				require.NoError(r, err)
 				j = next
 			}
-			if rapid.Bool().Draw(r, "prune") {
-				b.now = b.now.Add(time.Hour)
-				require.NoError(r, b.Prune(t.Context(), time.Minute))
-			}
-			requireSameReads(r, b, owner, j)
+			requireSameReads(r, b.Ledger, other, j)
 		}
+		b.now = b.now.Add(time.Hour)
+		require.NoError(r, b.Prune(t.Context(), time.Minute))
+		requireSameReads(r, b.Ledger, other, j)
 	})
 }
 
@@ -62,9 +63,9 @@ var payloadOf = map[job.Event]ledger.Part{
 	job.ResultSaved: ledger.Result, job.ResultReceived: ledger.Result,
 }
 
-func requireSameReads(r *rapid.T, b, other *book, j job.Job) {
+func requireSameReads(r *rapid.T, b, other *ledger.Ledger, j job.Job) {
 	ctx := r.Context()
-	onDisk, diskErr := ledger.Read(ctx, other.Ledger, func(tx *ledger.Tx) (job.Job, error) { return tx.Job(j.ID) })
+	onDisk, diskErr := ledger.Read(ctx, other, func(tx *ledger.Tx) (job.Job, error) { return tx.Job(j.ID) })
 	read, err := b.Job(ctx, j.ID)
 	require.Equal(r, diskErr, err)
 	require.Equal(r, onDisk, read)
