@@ -51,6 +51,8 @@ func (b *batch) fill(first *write) error {
 		err := b.apply(w)
 		if err != nil {
 			w.refusal = fmt.Errorf("write the ledger: %w", err)
+		} else if w.staged && w.refusal == nil {
+			b.ledger.publishStaged(w.tx.moved)
 		}
 		if close(w.applied); err != nil {
 			return err
@@ -61,7 +63,7 @@ func (b *batch) fill(first *write) error {
 
 func (b *batch) schedule(w *write) {
 	due := time.Now()
-	if w.staged && !b.ledger.options.NoSync {
+	if options := b.ledger.options; w.staged && (!options.NoSync || options.KeepStaging) {
 		due = due.Add(stagedFor)
 	}
 	if b.writes = append(b.writes, w); len(b.writes) == 1 || due.Before(b.due) {

@@ -36,8 +36,8 @@ var migrations embed.FS
 // Options are for tests; the zero value is right for a pod.
 type Options struct {
 	Now func() time.Time
-	// NoSync gives up surviving a power failure.
-	NoSync bool
+	// NoSync gives up surviving a power failure. Staged writes then wait only if KeepStaging is set.
+	NoSync, KeepStaging bool
 	// Committing may veto or delay a write, given the records that it appends.
 	Committing func([]Record) error
 	// Returning may delay the caller of a write that has ended, vetoed or not, and delays no other.

@@ -14,8 +14,13 @@ const answerPoll = time.Second
 
 type watchers struct {
 	mu       sync.Mutex
-	byJob    map[string][]chan job.Job
+	byJob    map[string][]watcher
 	everyone []func(job.Job)
+}
+
+type watcher struct {
+	moves chan job.Job
+	early bool // hears of a staged move before its sync
 }
 
 // OnMove calls observe after each job's move is synced. It runs on the writer: it must be quick, and not write.
@@ -28,8 +33,17 @@ func (w *watchers) OnMove(observe func(job.Job)) {
 // Await returns the job as soon as it is ready, or ErrNotFound. If ctx ends
 // first, it returns the job as it stands, with ctx's error. It hears only of
 // moves made through this Ledger, and of the owner's answer to a waiting purchase.
-func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool) (j job.Job, err error) {
-	moves, stop := l.watch(id)
+func (l *Ledger) Await(ctx context.Context, id string, ready func(job.Job) bool) (job.Job, error) {
+	return l.await(ctx, id, ready, false)
+}
+
+// AwaitStaged is Await that also hears of the moves that are staged meanwhile, which may yet be undone.
+func (l *Ledger) AwaitStaged(ctx context.Context, id string, ready func(job.Job) bool) (job.Job, error) {
+	return l.await(ctx, id, ready, true)
+}
+
+func (l *Ledger) await(ctx context.Context, id string, ready func(job.Job) bool, early bool) (j job.Job, err error) {
+	moves, stop := l.watch(id, early)
 	defer stop()
 	j, err = l.Job(context.WithoutCancel(ctx), id)
 	for err == nil && !ready(j) {
@@ -62,37 +76,55 @@ func (l *Ledger) Job(ctx context.Context, id string) (j job.Job, err error) {
 	return j, err
 }
 
-func (w *watchers) watch(id string) (moves chan job.Job, stop func()) {
+func (w *watchers) watch(id string, early bool) (moves chan job.Job, stop func()) {
 	moves = make(chan job.Job, 1)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byJob == nil {
-		w.byJob = map[string][]chan job.Job{}
+		w.byJob = map[string][]watcher{}
 	}
-	w.byJob[id] = append(w.byJob[id], moves)
+	w.byJob[id] = append(w.byJob[id], watcher{moves, early})
 	return moves, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.byJob[id] = slices.DeleteFunc(w.byJob[id], func(other chan job.Job) bool { return other == moves })
+		w.byJob[id] = slices.DeleteFunc(w.byJob[id], func(other watcher) bool { return other.moves == moves })
 		if len(w.byJob[id]) == 0 {
 			delete(w.byJob, id)
 		}
 	}
 }
 
+// publish tells of moves that are synced.
 func (w *watchers) publish(moved []job.Job) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, j := range moved {
-		for _, moves := range w.byJob[j.ID] {
-			select { // a watcher needs only the latest
-			case <-moves:
-			default:
-			}
-			moves <- j
+		for _, watcher := range w.byJob[j.ID] {
+			watcher.tell(j)
 		}
 		for _, observe := range w.everyone {
 			observe(j)
 		}
 	}
+}
+
+func (w *watchers) publishStaged(moved []job.Job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, j := range moved {
+		for _, watcher := range w.byJob[j.ID] {
+			if watcher.early {
+				watcher.tell(j)
+			}
+		}
+	}
+}
+
+// tell replaces a move that the watcher has not read, since it needs only the latest.
+func (w watcher) tell(j job.Job) {
+	select {
+	case <-w.moves:
+	default:
+	}
+	w.moves <- j
 }

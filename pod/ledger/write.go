@@ -25,8 +25,8 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 }
 
 // Stage is Update for news that the caller could learn again. It returns before the sync, which
-// it shares with the next Update or gets within stagedFor. Until then only later writes see the
-// change, and a crash or a failed sync undoes it. synced waits to learn which.
+// it shares with the next Update or gets within stagedFor. Until then only later writes and AwaitStaged
+// see the change, and a crash or a failed sync undoes it. synced waits to learn which.
 func (l *Ledger) Stage(ctx context.Context, change func(*Tx) error) (synced func() error, err error) {
 	w, err := l.submit(ctx, change, true)
 	if err != nil {

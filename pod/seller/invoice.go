@@ -25,26 +25,39 @@ func memo(j *job.Job) string { return "souk job " + j.ID }
 func (s *Seller) issueInvoice(ctx context.Context, j *job.Job) (err error) {
 	expiry := j.Deadline.Sub(s.ledger.Now())
 	if expiry < time.Second {
-		// If the node did make an invoice, nobody was shown it, and it has expired.
-		return s.driver.Move(j, j.Explain(job.Failed, job.CauseUnavailable, "the provider's Lightning node made no invoice"))
+		return s.findInvoice(ctx, j)
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	adding, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	j.Invoice, err = s.node.AddHoldInvoice(ctx, lightning.InvoiceRequest{
+	j.Invoice, err = s.node.AddHoldInvoice(adding, lightning.InvoiceRequest{
 		Hash: j.PaymentHash, Amount: j.Amount, Memo: memo(j), Expiry: expiry, TimeLock: timeLock(j.Timeout),
 	})
-	if errors.Is(err, lightning.ErrHashInUse) {
-		var existing lightning.Invoice
-		if existing, err = s.node.LookupInvoice(ctx, j.PaymentHash); err == nil && existing.Memo != memo(j) {
-			j.PaymentHash = protocol.Hash{} // it is someone else's invoice, and not ours to cancel
-			return s.driver.Move(j, j.Explain(job.Failed, errHashInUse.Cause, errHashInUse.Message))
-		}
-		j.Invoice = existing.Encoded
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, lightning.ErrHashInUse):
+		return s.findInvoice(ctx, j)
+	case err != nil:
 		return err
+	default:
+		return s.driver.Note(j, job.InvoiceIssued)
 	}
-	return s.driver.Move(j, job.InvoiceIssued)
+}
+
+// findInvoice takes up the invoice of an earlier try, which the buyer may have been shown and have paid.
+func (s *Seller) findInvoice(ctx context.Context, j *job.Job) error {
+	looking, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	switch existing, err := s.node.LookupInvoice(looking, j.PaymentHash); {
+	case errors.Is(err, lightning.ErrNotFound):
+		return s.driver.Move(j, j.Explain(job.Failed, job.CauseUnavailable, "the provider's Lightning node made no invoice"))
+	case err != nil:
+		return err
+	case existing.Memo != memo(j):
+		j.PaymentHash = protocol.Hash{} // it is someone else's invoice, and not ours to cancel
+		return s.driver.Move(j, j.Explain(job.Failed, errHashInUse.Cause, errHashInUse.Message))
+	default:
+		j.Invoice = existing.Encoded
+		return s.orRelease(ctx, j, s.driver.Move(j, job.InvoiceIssued))
+	}
 }
 
 // awaitPayment is the step for job.Invoiced.
@@ -109,7 +122,7 @@ func (s *Seller) giveBack(ctx context.Context, j *job.Job, event job.Event, caus
 	return s.orRelease(ctx, j, s.driver.Move(j, j.Explain(event, cause, reason)))
 }
 
-// orRelease takes the outcome of moving a job whose payment is held and whose result is not saved.
+// orRelease takes the outcome of moving a job whose payment may be held and whose result is not saved.
 // If the ledger cannot be written, the buyer's money must not wait for it.
 func (s *Seller) orRelease(ctx context.Context, j *job.Job, err error) error {
 	if err != nil && !errors.Is(err, ledger.ErrStale) && ctx.Err() == nil {

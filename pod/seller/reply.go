@@ -43,7 +43,7 @@ func hasOutcome(j job.Job) bool { return j.State.IsFinal() || j.Cause != "" }
 func (s *Seller) replyWhen(w http.ResponseWriter, r *http.Request, id string, ready func(job.Job) bool) error {
 	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
 	defer cancel()
-	j, err := s.ledger.Await(ctx, id, ready)
+	j, err := s.ledger.AwaitStaged(ctx, id, ready)
 	w.Header().Set(l402.HeaderJob, id)
 	w.Header().Set("Cache-Control", "no-store")
 	switch {

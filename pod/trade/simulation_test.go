@@ -91,6 +91,7 @@ func (c *chaos) afflict(p *party, isSeller bool) {
 		}
 		c.running.Go(func() {
 			restarting.Lock()
+			p.loseStagedWrites()
 			p.crash()
 			restarting.Unlock()
 			c.outage(isSeller)
@@ -100,6 +101,7 @@ func (c *chaos) afflict(p *party, isSeller bool) {
 			p.start()
 		})
 	}
+	p.staging = true
 	p.afterMove = func(job.Job) {
 		if c.strikes("kill after a commit", 700) {
 			kill()
@@ -118,6 +120,9 @@ func (c *chaos) afflict(p *party, isSeller bool) {
 	p.node.SetReplayTime(time.Second)
 	p.node.SetHook(func(call lightningtest.Call) error {
 		sending := call.Method == "Pay" && call.After
+		if c.strikes("kill during a call to the node", 1400) { // unlike those at a commit, it can lose a staged move
+			kill()
+		}
 		if (c.strikes("node restart", 1000) || sending && c.strikes("node restart as it sends", 200)) && !nodeDown.Swap(true) {
 			c.running.Go(func() {
 				p.node.Stop()

@@ -78,6 +78,8 @@ type party struct {
 	// beforeCommit may veto a write, and afterMove sees each move.
 	beforeCommit atomic.Pointer[func([]ledger.Record) error]
 	afterMove    func(job.Job)
+	// staging makes a staged write wait for the next commit, as a real pod's does.
+	staging bool
 
 	book atomic.Pointer[ledger.Ledger]
 	stop func()
@@ -90,7 +92,7 @@ func (w *world) newParty() *party {
 }
 
 func (p *party) start() {
-	book, err := ledger.Open(p.path, ledger.Options{NoSync: true, Committing: func(records []ledger.Record) error {
+	book, err := ledger.Open(p.path, ledger.Options{NoSync: true, KeepStaging: p.staging, Committing: func(records []ledger.Record) error {
 		if veto := p.beforeCommit.Load(); veto != nil {
 			return (*veto)(records)
 		}
@@ -107,6 +109,11 @@ func (p *party) start() {
 func (p *party) crash() {
 	p.book.Load().Close()
 	p.stop()
+}
+
+// loseStagedWrites undoes what has not been committed, as a kill does.
+func (p *party) loseStagedWrites() {
+	require.Error(p.t, p.book.Load().Update(context.Background(), func(tx *ledger.Tx) error { return tx.Exec("ROLLBACK") }))
 }
 
 func (p *party) restart() {
