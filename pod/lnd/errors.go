@@ -69,7 +69,7 @@ func (n *Node) explain(ctx context.Context, action string, err error) error {
 			}
 		}
 	}
-	if reply.Code() == codes.Unavailable {
+	if code := reply.Code(); code != codes.Canceled && code != codes.DeadlineExceeded {
 		n.unbroken.breaks.Add(1) // a proxy may keep the connection up while lnd restarts
 	}
 	// lnd shares the deadline, and may notice it before the context does.

@@ -76,6 +76,20 @@ func open(t *testing.T, credentials Credentials) *Node {
 	return node
 }
 
+func TestARestartIsNoticedThoughAProxyKeepsTheConnectionUp(t *testing.T) {
+	for said, unbroken := range map[string]bool{
+		"payment isn't initiated":                            true,
+		"wallet locked, unlock it to enable full RPC access": false,
+	} {
+		_, credentials := serve(t, scripted{err: status.Error(codes.Unknown, said)})
+		node, invoice := open(t, credentials), protocol.Hash{1}
+		node.unbroken.add(invoice)
+		_, err := node.AwaitPayment(t.Context(), protocol.Hash{2})
+		require.Error(t, err)
+		require.Equal(t, unbroken, node.unbroken.has(invoice), said)
+	}
+}
+
 func TestUnknownOutcomeIsNeverAFact(t *testing.T) {
 	for want, router := range map[string]scripted{
 		"stopped before it answered": {updates: []*lnrpc.Payment{{Status: lnrpc.Payment_IN_FLIGHT}}},

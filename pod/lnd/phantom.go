@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// A channel has returned all it will once its peer has been connected for this many seconds since lnd
-	// started. One that is not active gets longer: it may be about to close, or may only be slow to come up.
-	replayedAfter, inactiveReplayedAfter = 5, 60
+	// A channel has returned all it will once two looks in a row have found it active,
+	// or once its peer has been connected for replayedAfter seconds since lnd started.
+	lookEvery     = 3 * time.Second
+	replayedAfter = 60
 	// lastBlocks is when to stop waiting for a channel and leave the claim to the chain. lnd cancels the hold at 12.
 	lastBlocks = 24
-	lookEvery  = time.Second
 )
 
 var errChannelNotBack = errors.New("the channel that holds the payment has not been up since lnd restarted, so it cannot be taken yet")
@@ -34,13 +34,13 @@ func (n *Node) isPhantom(ctx context.Context, hash protocol.Hash) (bool, error) 
 	if err != nil || invoice.State != lnrpc.Invoice_ACCEPTED {
 		return false, err
 	}
-	for {
+	for lastLook := []*lnrpc.Channel(nil); ; {
 		list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{})
 		if err != nil {
 			return false, n.explain(ctx, "list channels", err)
 		}
-		gone, doubtfulUntil := judgeHold(invoice.Htlcs, list.Channels)
-		if gone || doubtfulUntil == 0 {
+		gone, doubtfulUntil := judgeHold(invoice.Htlcs, list.Channels, lastLook)
+		if lastLook = list.Channels; gone || doubtfulUntil == 0 {
 			return gone, nil
 		}
 		if info, err := n.Info(ctx); err != nil || int64(info.Height) >= doubtfulUntil {
@@ -54,7 +54,7 @@ func (n *Node) isPhantom(ctx context.Context, hash protocol.Hash) (bool, error) 
 
 // judgeHold reports whether a part of a held payment has left its channel, or else the
 // block up to which to wait for a channel that may yet return one. Zero means not to wait.
-func judgeHold(parts []*lnrpc.InvoiceHTLC, channels []*lnrpc.Channel) (gone bool, doubtfulUntil int64) {
+func judgeHold(parts []*lnrpc.InvoiceHTLC, channels, lastLook []*lnrpc.Channel) (gone bool, doubtfulUntil int64) {
 	for _, part := range parts {
 		isPart := func(htlc *lnrpc.HTLC) bool { return htlc.Incoming && htlc.HtlcIndex == part.HtlcIndex }
 		switch channel := channelNamed(channels, part.ChanId); {
@@ -62,7 +62,7 @@ func judgeHold(parts []*lnrpc.InvoiceHTLC, channels []*lnrpc.Channel) (gone bool
 		case channel == nil: // it has closed, and only the preimage can claim what it held
 		case !slices.ContainsFunc(channel.PendingHtlcs, isPart):
 			return true, 0
-		case channel.Uptime < replayedAfter || !channel.Active && channel.Uptime < inactiveReplayedAfter:
+		case channel.Uptime < replayedAfter && (!channel.Active || !channelNamed(lastLook, part.ChanId).GetActive()):
 			last := int64(part.ExpiryHeight) - lastBlocks
 			doubtfulUntil = min(cmp.Or(doubtfulUntil, last), last)
 		}
