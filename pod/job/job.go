@@ -78,6 +78,15 @@ func ID(buyer, idempotencyKey string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// AsStored returns the job as the ledger would. Its times lose Go's monotonic clock, which stands still while a laptop sleeps.
+func (j *Job) AsStored() Job {
+	stored := *j
+	for _, t := range []*time.Time{&stored.CreatedAt, &stored.UpdatedAt, &stored.SettledAt, &stored.Deadline} {
+		*t = t.Truncate(time.Millisecond).UTC()
+	}
+	return stored
+}
+
 // IsOverdue reports whether a provider is sitting on a payment or on a paid result.
 func (j *Job) IsOverdue(now time.Time) bool {
 	return (j.State == Paying || j.State == Collecting) && now.After(j.Deadline)

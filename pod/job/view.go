@@ -30,21 +30,19 @@ type View struct {
 
 // View leaves out the preimages, the macaroon and the invoice, which names a node.
 func (j *Job) View(now time.Time) View {
+	stored := j.AsStored()
 	view := View{
 		ID: j.ID, Direction: j.Direction, Status: j.State.Status(), State: j.State,
 		Counterparty: j.Counterparty, Target: j.Target,
 		AmountSats: j.Amount.Sats(), Amount: j.Amount, Fee: j.Fee, MacaroonID: j.MacaroonID,
 		Cause: j.Cause, Reason: j.Reason, Remark: j.Remark, Overdue: j.IsOverdue(now),
-		CreatedAt: asStored(j.CreatedAt), SettledAt: asStored(j.SettledAt),
+		CreatedAt: stored.CreatedAt, SettledAt: stored.SettledAt,
 	}
 	if !j.PaymentHash.IsZero() {
 		view.PaymentHash = j.PaymentHash.String()
 	}
 	if !j.State.IsFinal() {
-		view.Deadline = asStored(j.Deadline)
+		view.Deadline = stored.Deadline
 	}
 	return view
 }
-
-// asStored makes a job read the same whether it was just moved or loaded from the ledger.
-func asStored(t time.Time) time.Time { return t.Truncate(time.Millisecond).UTC() }

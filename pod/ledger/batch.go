@@ -117,11 +117,14 @@ func (b *batch) end(err error) {
 		_ = b.writer.Exec("ROLLBACK") // SQLite may have done so already
 	}
 	for _, w := range b.writes {
-		if err != nil {
+		switch {
+		case err != nil:
 			w.failure = fmt.Errorf("write the ledger: %w", err)
-		} else if w.refusal == nil {
+		case w.refusal == nil:
 			b.ledger.recent.keep(w.tx)
 			b.ledger.publish(w.tx.moved)
+		case errors.Is(w.refusal, ErrStale):
+			b.ledger.recent.jobs.Purge() // the caller will read the job again, and must get the file's
 		}
 		close(w.ended)
 	}

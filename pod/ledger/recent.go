@@ -37,7 +37,7 @@ func (r recent) keep(tx *Tx) {
 		if j.State.IsWaiting() {
 			continue // the owner's commands move such a job from another process
 		}
-		r.jobs.Add(j.ID, j)
+		r.jobs.Add(j.ID, j.AsStored())
 		for _, key := range []payloadKey{{j.Seq, Input}, {j.Seq, Result}} {
 			if payload, put := tx.payloads[key]; put && len(payload.Body) <= maxRecentPayload {
 				r.payloads.Add(key, job.Payload{ContentType: payload.ContentType, Body: bytes.Clone(payload.Body)})

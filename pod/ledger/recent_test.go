@@ -21,12 +21,13 @@ func TestALedgerReadsTheSameAsAnotherThatOpensItsFile(t *testing.T) {
 	require.NoError(t, err)
 	defer other.Close()
 	errChangedMind := errors.New("changed my mind")
+	b.now = time.Now() // with nanoseconds, a zone and a monotonic reading
 	made := 0
 	rapid.Check(t, func(r *rapid.T) {
 		made++
 		j := job.Job{ID: fmt.Sprint(made), Direction: job.Outgoing}
 		for !j.State.IsFinal() {
-			b.now = b.now.Add(time.Minute).UTC()
+			b.now = b.now.Add(time.Minute)
 			next, writer := j, b.Ledger
 			if j.State.IsWaiting() && rapid.Bool().Draw(r, "the owner answers") {
 				writer = other
@@ -56,6 +57,14 @@ func TestALedgerReadsTheSameAsAnotherThatOpensItsFile(t *testing.T) {
 		require.NoError(r, b.Prune(t.Context(), time.Minute))
 		requireSameReads(r, b.Ledger, other, j)
 	})
+}
+
+func TestAJobThatWasEditedByHandIsReadAgainOnceAMoveFails(t *testing.T) {
+	b := open(t)
+	sale := b.add(job.Job{Direction: job.Incoming}, job.Requested, job.InvoiceIssued)
+	require.NoError(t, b.exec("UPDATE jobs SET state = 'expiring'"))
+	require.ErrorIs(t, b.move(sale, job.PaymentHeld), ledger.ErrStale)
+	require.Equal(t, job.Expiring, b.stateOf(sale))
 }
 
 var payloadOf = map[job.Event]ledger.Part{
