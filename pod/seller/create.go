@@ -41,7 +41,7 @@ func (s *Seller) create(ctx context.Context, id string, call *request) (job.Job,
 		return job.Job{}, err
 	}
 	for _, id := range displaced {
-		// One that has just been paid stays, and so does one still being invoiced, until it expires.
+		// One that has just been paid stays, and so does one that is still being invoiced.
 		_ = s.interrupt(context.WithoutCancel(ctx), id, job.CauseUnpaid, "the invoice made room for others before it was paid", job.Invoiced)
 	}
 	err = s.driver.Commit(&j, func(tx *ledger.Tx, j *job.Job) error {

@@ -25,6 +25,10 @@ type sale struct {
 // withForgottenInvoice runs test with the seller down, after a crash that came before the invoice's sync.
 func withForgottenInvoice(t *testing.T, test func(*world, sale)) {
 	inWorld(t, func(w *world) {
+		w.shop.node.SetHook(func(lightningtest.Call) error {
+			time.Sleep(time.Millisecond) // so that the request is waiting when the invoice is made
+			return nil
+		})
 		reply := w.post("x")
 		challenge, id := reply.challenge(w.T), reply.header.Get(l402.HeaderJob)
 		w.shop.node.SetHook(func(lightningtest.Call) error { return errDead })
