@@ -57,6 +57,12 @@ func (n *Node) Close() error { return n.conn.Close() }
 
 // Info implements lightning.Node. Synced is false for a moment after each new block.
 func (n *Node) Info(ctx context.Context) (lightning.Info, error) {
+	started := false
+	defer func() {
+		if !started {
+			n.unbroken.breaks.Add(1) // behind a proxy, silence may be the only sign of a restart
+		}
+	}()
 	info, err := n.main.GetInfo(ctx, &lnrpc.GetInfoRequest{})
 	if err != nil {
 		return lightning.Info{}, n.explain(ctx, "ask about the node", err)
@@ -71,10 +77,11 @@ func (n *Node) Info(ctx context.Context) (lightning.Info, error) {
 	if err != nil {
 		return lightning.Info{}, n.explain(ctx, "ask whether the node has started", err)
 	}
+	started = state.State == lnrpc.WalletState_SERVER_ACTIVE
 	return lightning.Info{
 		PubKey:  info.IdentityPubkey,
 		Network: network,
-		Synced:  info.SyncedToChain && state.State == lnrpc.WalletState_SERVER_ACTIVE,
+		Synced:  info.SyncedToChain && started,
 		Height:  info.BlockHeight,
 	}, nil
 }

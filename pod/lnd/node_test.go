@@ -90,6 +90,21 @@ func TestARestartIsNoticedThoughAProxyKeepsTheConnectionUp(t *testing.T) {
 	}
 }
 
+func TestANodeThatDoesNotAnswerInTimeMayHaveRestarted(t *testing.T) {
+	_, credentials := serve(t, scripted{err: status.Error(codes.Unknown, "payment isn't initiated")})
+	node, invoice := open(t, credentials), protocol.Hash{1}
+	node.unbroken.add(invoice)
+	_, err := node.AwaitPayment(t.Context(), protocol.Hash{2})
+	require.ErrorIs(t, err, lightning.ErrNotFound)
+	require.True(t, node.unbroken.has(invoice))
+
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err = node.Info(late)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.False(t, node.unbroken.has(invoice))
+}
+
 func TestUnknownOutcomeIsNeverAFact(t *testing.T) {
 	for want, router := range map[string]scripted{
 		"stopped before it answered": {updates: []*lnrpc.Payment{{Status: lnrpc.Payment_IN_FLIGHT}}},

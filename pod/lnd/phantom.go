@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// A channel has returned all it will once two looks in a row have found it active,
+	// A channel is taken to have returned all it will once two looks in a row have found it active,
 	// or once its peer has been connected for replayedAfter seconds since lnd started.
-	lookEvery     = 3 * time.Second
+	lookEvery     = 4 * time.Second // three looks fit in one try at settling
 	replayedAfter = 60
 	// lastBlocks is when to stop waiting for a channel and leave the claim to the chain. lnd cancels the hold at 12.
 	lastBlocks = 24
 )
 
-var errChannelNotBack = errors.New("the channel that holds the payment has not been up since lnd restarted, so it cannot be taken yet")
+var errChannelNotBack = errors.New("the channel that holds the payment has not been up for long enough since lnd restarted, so it cannot be taken yet")
 
 // isPhantom reports whether an invoice is held in the node's books alone.
 //

@@ -14,7 +14,7 @@ import (
 // rememberedInvoices is far more than a seller has open. One that is forgotten only takes longer to settle.
 const rememberedInvoices = 8192
 
-// unbroken knows the invoices since whose making the connection has held, and so lnd has not restarted.
+// unbroken knows the invoices since whose making nothing has suggested that lnd restarted.
 type unbroken struct {
 	conn   *grpc.ClientConn
 	breaks atomic.Uint64
