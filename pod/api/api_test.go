@@ -87,7 +87,8 @@ func TestAFailureAfterPayingIsNotTakenForARefusal(t *testing.T) {
 	market := podtest.NewMarket(t, 1)
 	upper := market.Pod("shop", podtest.Selling(market.Service("upper", podtest.Upper))).Address("upper")
 	buyer := market.Pod("shopper")
-	order := client.Order{Address: upper, Input: client.Text("x"), IdempotencyKey: "once", WaitSeconds: new(120)}
+	tooLargeToKeepInMemory := client.Text(strings.Repeat("x", 100_000))
+	order := client.Order{Address: upper, Input: tooLargeToKeepInMemory, IdempotencyKey: "once", WaitSeconds: new(120)}
 	_, err := buyer.Agent.Buy(t.Context(), order)
 	require.NoError(t, err)
 
