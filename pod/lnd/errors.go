@@ -70,7 +70,7 @@ func (n *Node) explain(ctx context.Context, action string, err error) error {
 		}
 	}
 	if code := reply.Code(); code != codes.Canceled && code != codes.DeadlineExceeded {
-		n.unbroken.breaks.Add(1) // a proxy may keep the connection up while lnd restarts
+		n.unbroken.suspectRestart() // a proxy may keep the connection up while lnd restarts
 	}
 	// lnd shares the deadline, and may notice it before the context does.
 	if deadline, set := ctx.Deadline(); set && !time.Now().Before(deadline) {

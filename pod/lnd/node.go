@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/lightningnetwork/lnd/lnrpc"
 	"github.com/lightningnetwork/lnd/lnrpc/invoicesrpc"
@@ -19,6 +20,9 @@ import (
 	"github.com/souk-market/souk/pod/lightning"
 	"github.com/souk-market/souk/protocol"
 )
+
+// promptAnswer is how soon a running node answers a poll. One that is only slow costs each open invoice two calls.
+const promptAnswer = time.Second
 
 // Node is a connection to one lnd. It is safe for concurrent use.
 type Node struct {
@@ -57,10 +61,11 @@ func (n *Node) Close() error { return n.conn.Close() }
 
 // Info implements lightning.Node. Synced is false for a moment after each new block.
 func (n *Node) Info(ctx context.Context) (lightning.Info, error) {
-	started := false
+	// Behind a proxy, silence may be the only sign of a restart.
+	started, silence := false, time.AfterFunc(promptAnswer, n.unbroken.suspectRestart)
 	defer func() {
-		if !started {
-			n.unbroken.breaks.Add(1) // behind a proxy, silence may be the only sign of a restart
+		if silence.Stop(); !started {
+			n.unbroken.suspectRestart()
 		}
 	}()
 	info, err := n.main.GetInfo(ctx, &lnrpc.GetInfoRequest{})

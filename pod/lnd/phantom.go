@@ -35,6 +35,7 @@ func (n *Node) isPhantom(ctx context.Context, hash protocol.Hash) (bool, error) 
 		return false, err
 	}
 	for lastLook := []*lnrpc.Channel(nil); ; {
+		breaks := n.unbroken.breaks.Load()
 		list, err := n.main.ListChannels(ctx, &lnrpc.ListChannelsRequest{})
 		if err != nil {
 			return false, n.explain(ctx, "list channels", err)
@@ -48,6 +49,9 @@ func (n *Node) isPhantom(ctx context.Context, hash protocol.Hash) (bool, error) 
 		}
 		if !bell.Sleep(ctx, lookEvery) {
 			return false, errChannelNotBack
+		}
+		if n.unbroken.breaks.Load() != breaks {
+			lastLook = nil // the channel may have started again since
 		}
 	}
 }

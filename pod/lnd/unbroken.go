@@ -28,12 +28,14 @@ func watchBreaks(conn *grpc.ClientConn) *unbroken {
 	go func() {
 		for state := conn.GetState(); state != connectivity.Shutdown; state = conn.GetState() {
 			if conn.WaitForStateChange(context.Background(), state); state == connectivity.Ready {
-				u.breaks.Add(1)
+				u.suspectRestart()
 			}
 		}
 	}()
 	return u
 }
+
+func (u *unbroken) suspectRestart() { u.breaks.Add(1) }
 
 func (u *unbroken) add(hash protocol.Hash) { u.made.Add(hash, u.breaks.Load()) }
 
