@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/souk-market/souk/pod"
 	"github.com/souk-market/souk/pod/daemon"
 )
+
+// heapFloor makes collections rarer while the heap is small. A higher GOGC would also multiply a heap full of large results.
+const heapFloor = 16 << 20
 
 func runCommand() *cobra.Command {
 	var verbose bool
@@ -25,6 +29,7 @@ back every other payment it holds. SIGHUP reloads the services from pod.toml.`,
 		Example: "  souk-pod run",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			defer runtime.KeepAlive(make([]byte, heapFloor))
 			level := slog.LevelInfo
 			if verbose {
 				level = slog.LevelDebug

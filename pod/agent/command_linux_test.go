@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,11 +16,12 @@ import (
 
 	seccomp "github.com/elastic/go-seccomp-bpf"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/souk-market/souk/pod/agent"
 )
 
-// The test binary also plays a pod that gets killed, one without Landlock, and an agent that dials.
+// The test binary also plays a pod that gets killed, one without Landlock, and agents that dial or read their timers.
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "play-pod":
@@ -39,6 +41,9 @@ func TestMain(m *testing.M) {
 	case "play-dialer":
 		_, err := net.Dial(os.Args[1], os.Args[2])
 		fmt.Print(err)
+	case "play-timekeeper":
+		slack, _ := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
+		fmt.Print(time.Duration(slack))
 	default:
 		m.Run()
 	}
@@ -66,6 +71,16 @@ func TestCommandDoesOrdinaryWork(t *testing.T) {
 	scratch, found := strings.CutPrefix(strings.TrimSpace(output), "HELLO|7|$(be) brief|for the agent|fast||")
 	require.True(t, found, output)
 	require.NoDirExists(t, scratch)
+}
+
+func TestCommandHasTheUsualTimers(t *testing.T) {
+	runtime.LockOSThread() // never unlocked, so the thread and its setting end with the test
+	require.NoError(t, unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0))
+	self, err := os.Executable()
+	require.NoError(t, err)
+	output, err := run(t, agent.Confinement{Readable: []string{self}}, agent.Job{}, self, "play-timekeeper")
+	require.NoError(t, err)
+	require.Equal(t, "50µs", output)
 }
 
 func TestCommandFailures(t *testing.T) {

@@ -26,6 +26,9 @@ var system = []string{
 
 var sinks = []string{"/dev/null", "/dev/zero"}
 
+// usualTimerSlack is Linux's default, in nanoseconds. A command would otherwise inherit the pod's coarser timers.
+const usualTimerSlack = 50_000
+
 // Available says why commands cannot be confined here, or returns nil.
 func Available() error {
 	// On version 1, a rule that allows renames would turn the library's whole ruleset off.
@@ -54,6 +57,7 @@ func confine(plan Plan, _ *os.File) (int, error) {
 	var noCapabilities [2]unix.CapUserData
 	if err := errors.Join(
 		os.Chdir(plan.Dir),
+		unix.Prctl(unix.PR_SET_TIMERSLACK, usualTimerSlack, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), // also keeps root from regaining capabilities at exec
 		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &noCapabilities[0]),
 		ll.LandlockRestrictSelf(ruleset, flags),
